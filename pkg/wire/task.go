@@ -82,14 +82,27 @@ type Accum struct {
 	Value []byte // set for an accumulator of the user's own type
 }
 
-// Metrics measure one execution.
+// Metrics measure one execution. The event log stores them, so their JSON names
+// must not change.
 type Metrics struct {
-	Duration     time.Duration
-	InputBytes   int64 // read from users' files
-	OutputBytes  int64 // written to users' files
-	ShuffleRead  int64
-	ShuffleWrite int64
-	SpillBytes   int64
-	CacheHits    int64 // cached blocks found in the executor's memory
-	CacheMisses  int64
+	Duration     time.Duration `json:"nanos,omitzero"`
+	InputBytes   int64         `json:"input,omitzero"`  // read from users' files
+	OutputBytes  int64         `json:"output,omitzero"` // written to users' files
+	ShuffleRead  int64         `json:"shuffleRead,omitzero"`
+	ShuffleWrite int64         `json:"shuffleWrite,omitzero"`
+	SpillBytes   int64         `json:"spill,omitzero"`
+	CacheHits    int64         `json:"cacheHits,omitzero"` // cached blocks found in the executor's memory
+	CacheMisses  int64         `json:"cacheMisses,omitzero"`
+}
+
+// Add sums another execution's metrics into m.
+func (m *Metrics) Add(o Metrics) {
+	m.Duration += o.Duration
+	m.InputBytes += o.InputBytes
+	m.OutputBytes += o.OutputBytes
+	m.ShuffleRead += o.ShuffleRead
+	m.ShuffleWrite += o.ShuffleWrite
+	m.SpillBytes += o.SpillBytes
+	m.CacheHits += o.CacheHits
+	m.CacheMisses += o.CacheMisses
 }
