@@ -5,6 +5,7 @@ package queue
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -13,6 +14,8 @@ const (
 	MaxBody = 768 << 10
 	// MaxReceive is the most messages that one Receive returns.
 	MaxReceive = 10
+	// Visibility is how long a delivery stays hidden.
+	Visibility = 30 * time.Second
 )
 
 // ErrNotFound means that the queue does not exist, or no longer does.
@@ -30,7 +33,7 @@ type Queue interface {
 	// change afterwards. After an error, any of them may still arrive.
 	Send(ctx context.Context, bodies ...[]byte) error
 	// Receive waits up to wait for a message and returns at most limit. They
-	// stay hidden for a while, then come again unless deleted. A cancelled
+	// stay hidden for Visibility, then come again unless deleted. A cancelled
 	// Receive may still hide a message.
 	Receive(ctx context.Context, limit int, wait time.Duration) ([]Message, error)
 	// Delete acknowledges deliveries.
@@ -47,4 +50,14 @@ type Service interface {
 	Open(address string) Queue
 	// Remove deletes the queue with that name. A missing one counts as removed.
 	Remove(ctx context.Context, name string) error
+}
+
+// CheckBodies returns an error if Send must refuse one of the bodies.
+func CheckBodies(bodies [][]byte) error {
+	for _, body := range bodies {
+		if len(body) == 0 || len(body) > MaxBody {
+			return fmt.Errorf("a message must have 1 to %d bytes, not %d", MaxBody, len(body))
+		}
+	}
+	return nil
 }

@@ -24,7 +24,7 @@ var (
 type Object struct {
 	Key      string
 	Size     int64
-	ETag     string // changes whenever the object is replaced
+	ETag     string // changes whenever the content does
 	Modified time.Time
 }
 
