@@ -1,5 +1,10 @@
 package cost
 
+import (
+	"fmt"
+	"math"
+)
+
 // PricesAsOf says where and when the prices below applied.
 const PricesAsOf = "us-east-1 list prices, January 2027"
 
@@ -32,4 +37,13 @@ func Estimate(arch string, gbSeconds float64, r Requests) Usage {
 		float64(r.S3Reads)*s3Read + float64(r.S3Writes)*s3Write + float64(r.SQS)*sqsRequest +
 		float64(r.DynamoReads)*dynamoRead + float64(r.DynamoWrites)*dynamoWrite
 	return Usage{gbSeconds, r, dollars}
+}
+
+// Dollars formats an amount to the cent, or a small one to two digits.
+func Dollars(amount float64) string {
+	decimals := 2
+	if amount > 0 && amount < 0.1 {
+		decimals = 1 - int(math.Floor(math.Log10(amount)))
+	}
+	return fmt.Sprintf("$%.*f", decimals, amount)
 }
