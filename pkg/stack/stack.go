@@ -46,6 +46,10 @@ const (
 	HistoryPrefix = "history/"
 )
 
+// ParameterPrefix starts the name of a secret that is a Systems Manager
+// parameter. Other secrets are in Secrets Manager.
+const ParameterPrefix = "ssm:"
+
 // Resources name the parts of a stack that its functions use.
 type Resources struct {
 	Bucket      string `json:"bucket"`

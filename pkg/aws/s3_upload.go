@@ -1,0 +1,200 @@
+package aws
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/mayfly/mayfly/pkg/store"
+)
+
+const (
+	firstPartSize = 8 << 20
+	maxParts      = 10_000
+	// maxInFlight bounds the bytes of the parts that one upload is sending. A
+	// larger part goes alone.
+	maxInFlight  = 3 * firstPartSize
+	abortTimeout = 10 * time.Second
+)
+
+// partSize gives the size of a part from its index. An upload's length is not
+// known ahead, so sizes double every 1,000 parts: 7.8 TiB fit in maxParts, and
+// the last size is within S3's 5 GiB.
+func partSize(index int) int { return firstPartSize << (index / 1000) }
+
+// upload is one PUT if it is closed within the first part, and else multipart.
+type upload struct {
+	ctx    context.Context
+	bucket *bucket
+	buffer []byte
+	ended  bool
+
+	// staged.Parts is the writer's token, then "checksum etag" for each part.
+	// Parts in flight fill in their elements of parts.
+	staged store.Staged
+	parts  []*string
+
+	senders *errgroup.Group
+	sendCtx context.Context
+	room    *semaphore.Weighted
+}
+
+func (b *bucket) Create(ctx context.Context, key string) (store.Upload, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	u := &upload{ctx: ctx, bucket: b, staged: store.Staged{Key: key}, room: semaphore.NewWeighted(maxInFlight)}
+	u.senders, u.sendCtx = errgroup.WithContext(ctx)
+	return u, nil
+}
+
+func (u *upload) Write(p []byte) (int, error) {
+	for rest := p; len(rest) > 0; {
+		size := partSize(len(u.parts))
+		if len(u.buffer) == size {
+			if err := u.sendPart(); err != nil {
+				return len(p) - len(rest), err
+			}
+			u.buffer = make([]byte, 0, partSize(len(u.parts)))
+			continue
+		}
+		n := min(len(rest), size-len(u.buffer))
+		if len(u.buffer)+n > cap(u.buffer) { // append grows large slices in small steps
+			u.buffer = append(make([]byte, 0, min(4*(len(u.buffer)+n), size)), u.buffer...)
+		}
+		u.buffer, rest = append(u.buffer, rest[:n]...), rest[n:]
+	}
+	return len(p), nil
+}
+
+func (u *upload) begin() error {
+	b, writer := u.bucket, rand.Text()
+	out, err := b.client.CreateMultipartUpload(u.ctx, &s3.CreateMultipartUploadInput{
+		Bucket: &b.name, Key: &u.staged.Key,
+		ChecksumAlgorithm: types.ChecksumAlgorithmCrc32, Metadata: map[string]string{writerField: writer},
+	})
+	if err != nil {
+		return b.fail(err, "s3:PutObject", u.staged.Key)
+	}
+	u.staged.ID, u.staged.Parts = sdk.ToString(out.UploadId), []string{writer}
+	return nil
+}
+
+// sendPart starts to send the buffer, once there is room for it.
+func (u *upload) sendPart() error {
+	b, key, data := u.bucket, u.staged.Key, u.buffer
+	if len(u.parts) == maxParts {
+		return b.fail(errors.New("the object is too large for one upload"), "", key)
+	}
+	if u.staged.ID == "" {
+		if err := u.begin(); err != nil {
+			return err
+		}
+	}
+	weight := int64(min(len(data), maxInFlight))
+	if err := u.room.Acquire(u.sendCtx, weight); err != nil {
+		return context.Cause(u.sendCtx)
+	}
+	part := new(string)
+	u.parts, u.buffer = append(u.parts, part), nil
+	u.staged.Size += int64(len(data))
+	in := &s3.UploadPartInput{
+		Bucket: &b.name, Key: &key, UploadId: new(u.staged.ID), PartNumber: new(int32(len(u.parts))), Body: bytes.NewReader(data),
+	}
+	u.senders.Go(func() error {
+		defer u.room.Release(weight)
+		in.ChecksumCRC32 = checksum(data)
+		out, err := b.client.UploadPart(u.sendCtx, in)
+		if err == nil {
+			*part = *in.ChecksumCRC32 + " " + sdk.ToString(out.ETag)
+		}
+		return b.fail(err, "s3:PutObject", key)
+	})
+	return nil
+}
+
+// flush stores the last part, which is empty only if the object is.
+func (u *upload) flush() error {
+	if err := u.sendPart(); err != nil {
+		return err
+	}
+	if err := u.senders.Wait(); err != nil {
+		return err
+	}
+	for _, part := range u.parts {
+		u.staged.Parts = append(u.staged.Parts, *part)
+	}
+	return nil
+}
+
+func (u *upload) Stage() (store.Staged, error) {
+	defer u.Abort()
+	if err := u.flush(); err != nil {
+		return store.Staged{}, err
+	}
+	u.ended = true
+	return u.staged, nil
+}
+
+func (u *upload) Close() error {
+	defer u.Abort()
+	if u.staged.ID == "" {
+		_, err := u.bucket.Put(u.ctx, u.staged.Key, u.buffer, store.Condition{})
+		return err
+	}
+	err := u.flush()
+	if err == nil {
+		err = u.bucket.Complete(u.ctx, u.staged)
+	}
+	u.ended = err == nil
+	return err
+}
+
+func (u *upload) Abort() {
+	if u.ended {
+		return
+	}
+	u.ended, u.buffer = true, nil
+	_ = u.senders.Wait() // a part that arrives after the abort would be kept, and billed
+	if u.staged.ID != "" {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortTimeout)
+		defer cancel()
+		_ = u.bucket.Abort(ctx, u.staged) // if this fails, Uploads still lists it for the final clean-up
+	}
+}
+
+func (b *bucket) Complete(ctx context.Context, s store.Staged) error {
+	if len(s.Parts) < 2 || len(s.Parts) > maxParts+1 {
+		return b.fail(fmt.Errorf("upload %s was not staged in S3", s.ID), "", s.Key)
+	}
+	writer, parts := s.Parts[0], make([]types.CompletedPart, len(s.Parts)-1)
+	for i, part := range s.Parts[1:] {
+		sum, etag, _ := strings.Cut(part, " ")
+		parts[i] = types.CompletedPart{PartNumber: new(int32(i + 1)), ChecksumCRC32: &sum, ETag: &etag}
+	}
+	_, err := b.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
+		Bucket: &b.name, Key: &s.Key, UploadId: &s.ID, MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
+	})
+	if err = b.fail(err, "s3:PutObject", s.Key); errors.Is(err, store.ErrNotFound) {
+		_, err = b.writtenBy(ctx, s.Key, writer, store.ErrNotFound)
+	}
+	return err
+}
+
+func (b *bucket) Abort(ctx context.Context, s store.Staged) error {
+	_, err := b.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &b.name, Key: &s.Key, UploadId: &s.ID})
+	if err = b.fail(err, "s3:AbortMultipartUpload", s.Key); !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	return nil
+}
