@@ -1,0 +1,33 @@
+package worker
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mayfly/mayfly/pkg/registry"
+)
+
+// Request asks a worker to run one executor. It is the function's payload.
+type Request struct {
+	App      string           `json:"app"`
+	Executor string           `json:"executor"`
+	Program  registry.Program `json:"program"`
+	Cores    int              `json:"cores"`
+	Memory   int64            `json:"memory"` // for all cores together; the executor is killed beyond it
+}
+
+var (
+	// ErrThrottled means that there was no capacity, and the worker did not run.
+	ErrThrottled = errors.New("invocation was throttled")
+	// ErrRefused means that the worker did not run for some other reason, such
+	// as a missing function or permission.
+	ErrRefused = errors.New("invocation was refused")
+)
+
+// Invoker runs worker functions.
+type Invoker interface {
+	// Invoke runs a worker once, and waits for its end. A worker that died
+	// gives an Exit too. After an error other than ErrThrottled and ErrRefused
+	// the worker may be running still, and only its heartbeat can tell.
+	Invoke(ctx context.Context, function string, r *Request) (registry.Exit, error)
+}
