@@ -1,0 +1,85 @@
+// Package awstest starts stand-ins for AWS on loopback, for tests. kumo is
+// quick but lenient, so what passes on it must also pass on moto.
+package awstest
+
+import (
+	"crypto/rand"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/sivchari/kumo"
+
+	"github.com/mayfly/mayfly/internal/testtool"
+)
+
+// Kumo starts kumo in this process and returns its URL. All of a process's
+// servers share their state, so give things unique names.
+func Kumo(t testing.TB) string {
+	server := kumo.NewServer()
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// Moto starts moto_server with these additions to its environment, and returns
+// its URL. See testtool.Path for what happens if it is not installed.
+func Moto(t testing.TB, env ...string) string {
+	t.Helper()
+	program := testtool.Path(t, "moto_server")
+	address := testtool.FreeAddress(t)
+	host, port, _ := net.SplitHostPort(address)
+	cmd := exec.Command(program, "-H", host, "-p", port)
+	cmd.Env = append(append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true"), env...)
+	testtool.Serve(t, cmd, address)
+	return "http://" + address
+}
+
+// Each runs a subtest on each stand-in.
+func Each(t *testing.T, test func(t *testing.T, endpoint string)) {
+	t.Run("kumo", func(t *testing.T) { test(t, Kumo(t)) })
+	t.Run("moto", func(t *testing.T) { test(t, Moto(t)) })
+}
+
+// Setenv points the SDK, in this test and its child processes, at an endpoint
+// with dummy credentials, and hides the user's own AWS settings.
+func Setenv(t testing.TB, endpoint string) {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
+			t.Setenv(name, "") // so that it is restored
+			_ = os.Unsetenv(name)
+		}
+	}
+	t.Setenv("AWS_ENDPOINT_URL", endpoint)
+	t.Setenv("AWS_REGION", "us-east-1")
+	t.Setenv("AWS_ACCESS_KEY_ID", "test")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "test")
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	t.Setenv("AWS_CONFIG_FILE", os.DevNull)
+	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", os.DevNull)
+}
+
+// Name returns a unique name that suits a bucket, a queue or a table.
+func Name() string { return "test-" + strings.ToLower(rand.Text()) }
+
+// CreateBucket makes a new bucket on a stand-in and returns its name.
+func CreateBucket(t testing.TB, endpoint string) string {
+	t.Helper()
+	name := Name()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, endpoint+"/"+name, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		t.Fatalf("create bucket %s: %s", name, response.Status)
+	}
+	return name
+}
