@@ -54,6 +54,10 @@ func (in *Input) Bad(b BadRecord) error {
 	return nil
 }
 
+// Refuse is the error for a bad record that must not be skipped, because the
+// fault is not that record's alone.
+func (in *Input) Refuse(b BadRecord) error { return fatalf("%s", b.describe(in.Path)) }
+
 // Skipped tells of the bad records that were left out.
 type Skipped struct {
 	Count   int64

@@ -82,9 +82,17 @@ func Members(v reflect.Value, tag string) ([]Field, error) {
 
 // IsGroup reports whether t is a struct of columns rather than one value.
 func IsGroup(t reflect.Type) bool {
-	p := reflect.PointerTo(t)
-	return t.Kind() == reflect.Struct && !IsTime(t) &&
-		!p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) && !p.Implements(reflect.TypeFor[encoding.TextMarshaler]())
+	return t.Kind() == reflect.Struct && !IsTime(t) && !MarshalsText(t) && !UnmarshalsText(t)
+}
+
+// MarshalsText reports whether t, not being a time, spells itself.
+func MarshalsText(t reflect.Type) bool {
+	return !IsTime(t) && reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]())
+}
+
+// UnmarshalsText reports whether t, not being a time, parses itself.
+func UnmarshalsText(t reflect.Type) bool {
+	return !IsTime(t) && reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
 // IsTime reports whether t is time.Time, or is defined as it.
