@@ -50,8 +50,11 @@ type Clients struct {
 
 // Load finds the region, credentials and endpoints as the AWS CLI does. It
 // sends no request.
-func Load(ctx context.Context) (*Clients, error) {
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(awshttp.NewBuildableClient()))
+func Load(ctx context.Context) (*Clients, error) { return LoadIn(ctx, "") }
+
+// LoadIn is Load for another region than the configured one, unless it is "".
+func LoadIn(ctx context.Context, region string) (*Clients, error) {
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithHTTPClient(awshttp.NewBuildableClient()))
 	if err != nil {
 		return nil, fmt.Errorf("AWS configuration: %w", err)
 	}

@@ -27,7 +27,7 @@ func Schedule(a *registry.Allocation, c Capacity) {
 	p := newPool(a, c)
 	var waiting []*registry.Claim
 	for i := range a.Claims {
-		if claim := &a.Claims[i]; c.wanted(claim) > 0 {
+		if claim := &a.Claims[i]; c.Wanted(claim) > 0 {
 			waiting = append(waiting, claim)
 		}
 	}
@@ -39,7 +39,7 @@ func Schedule(a *registry.Allocation, c Capacity) {
 		}
 	}
 	for _, claim := range waiting {
-		p.serve(claim, c.wanted(claim))
+		p.serve(claim, c.Wanted(claim))
 	}
 }
 
@@ -48,11 +48,11 @@ func (c Capacity) Cap(claim *registry.Claim) int {
 	return cmp.Or(claim.MaxCores, c.Stack.AppCores, math.MaxInt)
 }
 
-// wanted returns how many more cores a claim should get, in whole tasks.
-func (c Capacity) wanted(claim *registry.Claim) int {
+// Wanted returns how many more cores a claim should get, in whole tasks.
+func (c Capacity) Wanted(claim *registry.Claim) int {
 	held := claim.Held()
 	cores := claim.Cores - held
-	if claim.Cores > 0 && !Satisfies(claim) {
+	if claim.Cores > 0 && !satisfies(claim) {
 		// However many cores it holds, none of them can run its largest task.
 		cores = max(cores, claim.TaskCores)
 	}
@@ -60,9 +60,9 @@ func (c Capacity) wanted(claim *registry.Claim) int {
 	return cores - cores%claim.TaskCores
 }
 
-// Satisfies reports whether some grant of a claim has the cores and memory that
+// satisfies reports whether some grant of a claim has the cores and memory that
 // the claim now asks of an executor.
-func Satisfies(claim *registry.Claim) bool {
+func satisfies(claim *registry.Claim) bool {
 	return slices.ContainsFunc(claim.Grants, func(g registry.Grant) bool {
 		return g.Cores >= claim.TaskCores && g.Memory/int64(g.Cores) >= claim.Memory
 	})
@@ -78,7 +78,7 @@ func (c Capacity) MaxMemory(claim *registry.Claim) int64 {
 		}
 	}
 	for _, w := range c.Workers {
-		if w.Cores >= claim.TaskCores {
+		if claim.Accepts(&w) && w.Cores >= claim.TaskCores {
 			most = max(most, w.Memory)
 		}
 	}
@@ -94,7 +94,7 @@ type pool struct {
 
 // host is what is free on a standing worker.
 type host struct {
-	id     string
+	worker *registry.Worker
 	cores  int
 	memory int64
 	share  int64 // of the whole memory, for each core
@@ -104,7 +104,7 @@ func newPool(a *registry.Allocation, c Capacity) *pool {
 	p := &pool{functions: c.Stack.Functions, budget: c.Stack.Cores}
 	hosts := map[string]*host{}
 	for _, w := range c.Workers {
-		h := &host{w.ID, w.Cores, w.Memory, w.Memory / int64(max(w.Cores, 1))}
+		h := &host{&w, w.Cores, w.Memory, w.Memory / int64(max(w.Cores, 1))}
 		hosts[w.ID] = h
 		p.hosts = append(p.hosts, h)
 	}
@@ -152,7 +152,7 @@ func (p *pool) onWorkers(claim *registry.Claim, cores int) int {
 		before = total
 		for i, h := range p.hosts {
 			memory := max(claim.Memory, h.share) * int64(step)
-			for total+step <= cores && h.cores >= step && h.memory >= memory {
+			for claim.Accepts(h.worker) && total+step <= cores && h.cores >= step && h.memory >= memory {
 				h.cores -= step
 				h.memory -= memory
 				dealt[i].Cores += step
@@ -166,7 +166,7 @@ func (p *pool) onWorkers(claim *registry.Claim, cores int) int {
 	}
 	for i, g := range dealt {
 		if g.Cores > 0 {
-			g.Worker, g.Count = p.hosts[i].id, 1
+			g.Worker, g.Count = p.hosts[i].worker.ID, 1
 			claim.Add(g)
 		}
 	}

@@ -29,6 +29,9 @@ type Claim struct {
 	MaxInvocations *int `json:"maxInvocations,omitzero"`
 	Consolidate    bool `json:"consolidate,omitzero"`
 	StandingOnly   bool `json:"standingOnly,omitzero"`
+	// The application can use standing workers of these Platforms, but for those to Avoid.
+	Platforms []string `json:"platforms,omitempty"`
+	Avoid     []string `json:"avoid,omitempty"`
 
 	Grants []Grant `json:"grants,omitempty"`
 }
@@ -43,6 +46,13 @@ type Grant struct {
 	Count    int    `json:"count"`  // always 1 on a standing worker
 	// Executor is set by the driver to make a standing worker start it.
 	Executor string `json:"executor,omitzero"`
+	// Allowance is the part of Memory that the executor's tasks plan to use.
+	Allowance int64 `json:"allowance,omitzero"`
+}
+
+// Accepts reports whether the application can run on a standing worker.
+func (c *Claim) Accepts(w *Worker) bool {
+	return slices.Contains(c.Platforms, w.Platform) && !slices.Contains(c.Avoid, w.ID)
 }
 
 // Held returns the cores of the claim's grants.

@@ -43,8 +43,8 @@ type App struct {
 	Lease   time.Time `json:"lease"`
 	Ended   time.Time `json:"ended,omitzero"`   // when an end was recorded, however long after the lease
 	Cleaned bool      `json:"cleaned,omitzero"` // it has no objects, uploads or queues left
-	// Program is set while standing workers need it.
-	Program *Program `json:"program,omitzero"`
+	// Programs has one for each platform that standing workers offer.
+	Programs map[string]Program `json:"programs,omitempty"`
 }
 
 // Program is what a worker needs to run any of an application's executors.
@@ -61,7 +61,7 @@ func (a *App) Live(now time.Time) bool { return a.Ended.IsZero() && now.Before(a
 // End records the end of the application, unless one is recorded already.
 func (a *App) End(state State, reason string, now time.Time) {
 	if a.Ended.IsZero() {
-		a.State, a.Reason, a.Ended, a.Program = state, reason[:min(len(reason), maxReason)], now, nil
+		a.State, a.Reason, a.Ended, a.Programs = state, reason[:min(len(reason), maxReason)], now, nil
 	}
 }
 

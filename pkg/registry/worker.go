@@ -53,6 +53,8 @@ type Exit struct {
 	Cause   Cause  `json:"cause"`
 	Message string `json:"message,omitzero"`
 	Output  string `json:"output,omitzero"` // the end of what it printed, if it failed
+	// Abrupt says that the worker died too, so nobody saw how far the executor got.
+	Abrupt bool `json:"abrupt,omitzero"`
 }
 
 // StandingID returns the ID of the standing worker with a unique name.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,8 +15,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mayfly/mayfly/pkg/history"
 	"github.com/mayfly/mayfly/pkg/registry"
+	"github.com/mayfly/mayfly/pkg/stack"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/tasklog"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -31,14 +35,16 @@ const (
 
 // child is an executor's process.
 type child struct {
-	cmd    *exec.Cmd
-	stdin  io.Closer // closing it asks the executor to stop, and so does the worker's death
-	launch wire.Launch
-	output tail
+	cmd     *exec.Cmd
+	stdin   io.Closer // closing it asks the executor to stop, and so does the worker's death
+	launch  wire.Launch
+	limit   int64            // of its memory
+	capture *tasklog.Capture // takes secrets out of what it prints
+	output  tail
 }
 
 func (w *Worker) runChild(ctx context.Context, r *Request) registry.Exit {
-	if r.Cores < 1 || r.Memory < 1 {
+	if r.Cores < 1 || r.Allowance < 1 || r.Memory < r.Allowance {
 		return notStarted("reading the request", errors.New("an executor needs cores and memory"))
 	}
 	scratch, err := os.MkdirTemp(w.scratchDir(), "")
@@ -46,15 +52,25 @@ func (w *Worker) runChild(ctx context.Context, r *Request) registry.Exit {
 		return notStarted("making scratch space", err)
 	}
 	defer os.RemoveAll(scratch)
-	c := &child{launch: wire.Launch{
+	c := &child{limit: r.Memory, launch: wire.Launch{
 		App: r.App, Executor: r.Executor, Bucket: w.Bucket,
 		TaskQueue: r.Program.TaskQueue, StatusQueue: r.Program.StatusQueue,
-		Cores: r.Cores, Memory: r.Memory, Scratch: scratch,
+		Cores: r.Cores, Memory: r.Allowance, Scratch: scratch,
 	}}
 	if deadline, ok := ctx.Deadline(); ok {
 		c.launch.Deadline = deadline.Add(-reportTime)
 	}
-	switch err := w.start(ctx, c, r.Program, w.Output); {
+	log := history.NewTaskLog(store.Prefixed(w.Store, stack.HistoryPrefix), r.App, r.Executor)
+	defer func() {
+		if err := log.Close(); err != nil {
+			slog.Warn("cannot store an executor's log", "app", r.App, "executor", r.Executor, "error", err)
+		}
+	}()
+	c.capture = tasklog.NewCapture(func(line string, tasks ...history.Task) {
+		log.Add(line, tasks...)
+		c.output.add(line)
+	})
+	switch err := w.start(ctx, c, r.Program); {
 	case err == nil:
 		return c.wait(ctx)
 	case ctx.Err() != nil:
@@ -66,7 +82,7 @@ func (w *Worker) runChild(ctx context.Context, r *Request) registry.Exit {
 	}
 }
 
-func (w *Worker) start(ctx context.Context, c *child, p registry.Program, output io.Writer) error {
+func (w *Worker) start(ctx context.Context, c *child, p registry.Program) error {
 	w.starting.Lock()
 	defer w.starting.Unlock()
 	path, err := w.fetch(ctx, p.SHA256)
@@ -83,13 +99,12 @@ func (w *Worker) start(ctx context.Context, c *child, p registry.Program, output
 		"TMPDIR="+c.launch.Scratch,
 		"GOMAXPROCS="+strconv.Itoa(c.launch.Cores),
 		// The rest is for the worker, and for memory that the collector does not count.
-		"GOMEMLIMIT="+strconv.FormatInt(c.launch.Memory/100*85, 10))
+		"GOMEMLIMIT="+strconv.FormatInt(c.limit/100*85, 10))
 	for name, value := range p.Env {
 		c.cmd.Env = append(c.cmd.Env, name+"="+value)
 	}
 	c.cmd.Env = append(c.cmd.Env, wire.LaunchVariable+"="+string(launch))
-	c.cmd.Stdout = io.MultiWriter(&c.output, output)
-	c.cmd.Stderr = c.cmd.Stdout
+	c.cmd.Stdout, c.cmd.Stderr = c.capture, c.capture
 	c.cmd.WaitDelay = 100 * time.Millisecond // its own children may hold the pipe open
 	c.cmd.SysProcAttr = OwnGroup()
 	if c.stdin, err = c.cmd.StdinPipe(); err != nil {
@@ -108,6 +123,7 @@ func (c *child) wait(ctx context.Context) registry.Exit {
 	exit, interrupted := c.watch(ctx, ended)
 	KillGroup(c.cmd.Process)
 	<-ended
+	c.capture.Flush()
 	if !interrupted {
 		exit = c.explain()
 	}
@@ -146,7 +162,7 @@ func (c *child) watch(ctx context.Context, ended <-chan struct{}) (exit registry
 					Message: fmt.Sprintf("the program did not reach mayfly.Main or mayfly.Init in %v", startTimeout)}, true
 			}
 		case <-memory:
-			if residentBytes(c.cmd.Process.Pid) > c.launch.Memory {
+			if residentBytes(c.cmd.Process.Pid) > c.limit {
 				return c.outOfMemory(), true
 			}
 		}
@@ -163,7 +179,7 @@ func (c *child) explain() registry.Exit {
 		return registry.Exit{Cause: registry.NotStarted, Message: "the program ended without calling mayfly.Main or mayfly.Init"}
 	// The kernel's killer leaves no sign but the size of its victim, and Go's
 	// runtime none but its last words.
-	case killedAt(state) > c.launch.Memory/100*80,
+	case killedAt(state) > c.limit/100*80,
 		strings.Contains(c.output.String(), "fatal error: runtime: out of memory"),
 		strings.Contains(c.output.String(), "fatal error: out of memory"):
 		return c.outOfMemory()
@@ -173,7 +189,7 @@ func (c *child) explain() registry.Exit {
 }
 
 func (c *child) outOfMemory() registry.Exit {
-	return registry.Exit{Cause: registry.OutOfMemory, Message: fmt.Sprintf("it ran out of memory, having %d MiB", c.launch.Memory>>20)}
+	return registry.Exit{Cause: registry.OutOfMemory, Message: fmt.Sprintf("it ran out of memory, having %d MiB", c.limit>>20)}
 }
 
 func (c *child) reached(stage string) bool {

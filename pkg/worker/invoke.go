@@ -9,11 +9,12 @@ import (
 
 // Request asks a worker to run one executor. It is the function's payload.
 type Request struct {
-	App      string           `json:"app"`
-	Executor string           `json:"executor"`
-	Program  registry.Program `json:"program"`
-	Cores    int              `json:"cores"`
-	Memory   int64            `json:"memory"` // for all cores together; the executor is killed beyond it
+	App       string           `json:"app"`
+	Executor  string           `json:"executor"`
+	Program   registry.Program `json:"program"`
+	Cores     int              `json:"cores"`
+	Memory    int64            `json:"memory"`    // for all cores together; the executor is killed beyond it
+	Allowance int64            `json:"allowance"` // the part of Memory that its tasks plan to use
 }
 
 var (

@@ -102,12 +102,15 @@ func (l *standingLoop) launch(ctx context.Context, id string, g registry.Grant) 
 			app, _, err = l.Registry.App(ctx, id)
 			return err
 		})
-		if err != nil || app.Program == nil {
+		program, ok := app.Programs[l.Platform]
+		if !ok {
 			slog.Warn("executor not started", "app", id, "state", app.State, "error", err)
 			return
 		}
 		slog.Info("executor starting", "app", id, "executor", g.Executor, "cores", g.Cores)
-		exit := l.Run(ctx, &Request{App: id, Executor: g.Executor, Program: *app.Program, Cores: g.Cores, Memory: g.Memory})
+		exit := l.Run(ctx, &Request{
+			App: id, Executor: g.Executor, Program: program, Cores: g.Cores, Memory: g.Memory, Allowance: g.Allowance,
+		})
 		slog.Info("executor ended", "app", id, "executor", g.Executor, "cause", exit.Cause, "message", exit.Message)
 	})
 	return stop

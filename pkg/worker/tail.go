@@ -12,15 +12,14 @@ const (
 	excerptBytes = 4 << 10
 )
 
-// tail keeps the end of what is written to it.
+// tail keeps the end of the lines added to it.
 type tail struct{ data []byte }
 
-func (t *tail) Write(p []byte) (int, error) {
-	t.data = append(t.data, p...)
+func (t *tail) add(line string) {
+	t.data = append(append(t.data, line...), '\n')
 	if len(t.data) > 2*tailBytes {
 		t.data = append(t.data[:0], t.data[len(t.data)-tailBytes:]...)
 	}
-	return len(p), nil
 }
 
 // String returns the last lines. If Go's runtime reported a crash, it returns

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -25,10 +24,9 @@ type Config struct {
 	Registry *registry.Registry
 	Store    store.Store // the stack's whole bucket
 	Bucket   string
-	Host     string    // the machine's or the function's name
-	Dir      string    // a folder that belongs to this worker alone
-	Env      []string  // what executors inherit, credentials included
-	Output   io.Writer // gets what executors print; safe for concurrent use
+	Host     string   // the machine's or the function's name
+	Dir      string   // a folder that belongs to this worker alone
+	Env      []string // what executors inherit, credentials included
 }
 
 // Worker can run several executors at once.

@@ -1,0 +1,63 @@
+package aws
+
+import (
+	"context"
+	"encoding/json/v2"
+	"fmt"
+	"net/http"
+	"strings"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+
+	"github.com/mayfly/mayfly/pkg/registry"
+	"github.com/mayfly/mayfly/pkg/worker"
+)
+
+type invoker struct{ client *lambda.Client }
+
+// Invoker returns synchronous invocations of Lambda functions. The SDK does not
+// retry them: a repeat could start an executor twice, and would hide throttles.
+func (c *Clients) Invoker() worker.Invoker {
+	return invoker{lambda.NewFromConfig(c.config, func(o *lambda.Options) {
+		o.Retryer, o.HTTPClient = sdk.NopRetryer{}, c.patient
+	})}
+}
+
+func (i invoker) Invoke(ctx context.Context, function string, r *worker.Request) (exit registry.Exit, err error) {
+	payload, err := json.Marshal(r)
+	if err != nil {
+		return exit, fmt.Errorf("%w: %w", worker.ErrRefused, err)
+	}
+	out, err := i.client.Invoke(ctx, &lambda.InvokeInput{FunctionName: &function, Payload: payload})
+	switch status := httpStatus(err); {
+	case status == http.StatusTooManyRequests:
+		return exit, fmt.Errorf("%w: %w", worker.ErrThrottled, err)
+	case status >= 400 && status < 500:
+		return exit, fmt.Errorf("%w: %w", worker.ErrRefused, err)
+	case err != nil:
+		return exit, err
+	case out.FunctionError != nil: // a crash or a timeout is still HTTP 200
+		return functionError(out.Payload), nil
+	}
+	return exit, json.Unmarshal(out.Payload, &exit)
+}
+
+// functionError reads Lambda's account of a worker that died.
+func functionError(payload []byte) registry.Exit {
+	var e struct {
+		Type    string `json:"errorType"`
+		Message string `json:"errorMessage"`
+	}
+	if json.Unmarshal(payload, &e) != nil {
+		e.Message = strings.ToValidUTF8(string(payload[:min(len(payload), 1024)]), "\uFFFD")
+	}
+	exit := registry.Exit{Cause: registry.Crashed, Message: "its worker died: " + strings.TrimSpace(e.Type+" "+e.Message), Abrupt: true}
+	switch e.Type {
+	case "Runtime.OutOfMemory":
+		exit.Cause = registry.OutOfMemory
+	case "Sandbox.Timedout":
+		exit.Cause = registry.OutOfTime
+	}
+	return exit
+}
