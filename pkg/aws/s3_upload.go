@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -185,10 +186,23 @@ func (b *bucket) Complete(ctx context.Context, s store.Staged) error {
 	_, err := b.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
 		Bucket: &b.name, Key: &s.Key, UploadId: &s.ID, MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
 	})
-	if err = b.fail(err, "s3:PutObject", s.Key); errors.Is(err, store.ErrNotFound) {
+	// An upload that is gone was either completed or aborted. After a server
+	// error it may be gone as well.
+	err = b.fail(err, "s3:PutObject", s.Key)
+	if errors.Is(err, store.ErrNotFound) || httpStatus(err) >= http.StatusInternalServerError && b.gone(ctx, s) {
 		_, err = b.writtenBy(ctx, s.Key, writer, store.ErrNotFound)
 	}
 	return err
+}
+
+// gone reports whether an upload is known to be no longer unfinished.
+func (b *bucket) gone(ctx context.Context, s store.Staged) bool {
+	for u, err := range b.Uploads(ctx, s.Key) {
+		if err != nil || u.ID == s.ID {
+			return false
+		}
+	}
+	return true
 }
 
 func (b *bucket) Abort(ctx context.Context, s store.Staged) error {

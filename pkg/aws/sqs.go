@@ -12,6 +12,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/aws/smithy-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mayfly/mayfly/pkg/queue"
@@ -186,7 +187,7 @@ func retryEntries(ctx context.Context, batch []string, call batchCall) error {
 		for _, e := range failed {
 			i, err := strconv.Atoi(sdk.ToString(e.Id))
 			if err != nil || i < 0 || i >= len(batch) || e.SenderFault || attempt == maxAttempts {
-				return fmt.Errorf("%s: %s", sdk.ToString(e.Code), sdk.ToString(e.Message))
+				return &smithy.GenericAPIError{Code: sdk.ToString(e.Code), Message: sdk.ToString(e.Message)}
 			}
 			again = append(again, batch[i])
 		}

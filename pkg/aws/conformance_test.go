@@ -1,0 +1,46 @@
+package aws_test
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/mayfly/mayfly/internal/awstest"
+	"github.com/mayfly/mayfly/pkg/aws"
+	"github.com/mayfly/mayfly/pkg/queue/queuetest"
+	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/store/storetest"
+)
+
+func TestConformance(t *testing.T) {
+	awstest.Each(t, func(t *testing.T, endpoint string) {
+		clients := aws.Emulated(endpoint)
+		t.Run("S3", func(t *testing.T) {
+			storetest.Run(t, func(t *testing.T) store.Store {
+				s, err := clients.OpenBucket(t.Context(), awstest.CreateBucket(t, endpoint))
+				if err != nil {
+					t.Fatal(err)
+				}
+				if strings.Contains(t.Name(), "moto") {
+					return &serialPuts{Store: s}
+				}
+				return s
+			})
+		})
+		t.Run("SQS", func(t *testing.T) { queuetest.Run(t, clients.Queues()) })
+	})
+}
+
+// serialPuts makes up for moto, which takes no lock between checking a
+// condition and writing.
+type serialPuts struct {
+	store.Store
+	mu sync.Mutex
+}
+
+func (s *serialPuts) Put(ctx context.Context, key string, data []byte, c store.Condition) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.Store.Put(ctx, key, data, c)
+}
