@@ -1,12 +1,16 @@
 package formats
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
 
 // FlushSize is how much text a writer gathers before it writes.
 const FlushSize = 64 << 10
+
+// ErrEncoding is the error for reading text that is not UTF-8.
+var ErrEncoding = errors.New("not UTF-8; name the file's encoding with Encoding, as in Encoding(charmap.Windows1252)")
 
 // NotUTF8 is the error for a string that other programs would refuse to read.
 func NotUTF8(s string) error {

@@ -231,10 +231,7 @@ func (r *reader) readRecords(end int64) error {
 	return nil
 }
 
-var (
-	errStray   = errors.New(`text follows the closing quote; if the file writes a quote inside quotes as \", use BackslashEscapes`)
-	errNotUTF8 = errors.New("not UTF-8; name the file's encoding with Encoding, as in Encoding(charmap.Windows1252)")
-)
+var errStray = errors.New(`text follows the closing quote; if the file writes a quote inside quotes as \", use BackslashEscapes`)
 
 // decode passes on one record, or reports it.
 func (r *reader) decode(record string, cells []cell) error {
@@ -258,7 +255,7 @@ func (r *reader) decode(record string, cells []cell) error {
 		var err error
 		switch {
 		case !r.valid && !utf8.ValidString(value):
-			err = errNotUTF8
+			err = formats.ErrEncoding
 		case c.text != nil && r.Nulls == nil:
 			*c.text = value
 		case value != "" && (cell.quoted || !slices.Contains(r.Nulls, value)), cell.quoted && c.keepsEmpty:
