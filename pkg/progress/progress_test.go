@@ -1,0 +1,79 @@
+package progress
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mayfly/mayfly/pkg/cost"
+	"github.com/mayfly/mayfly/pkg/event"
+	"github.com/mayfly/mayfly/pkg/wire"
+)
+
+func TestPlainLines(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		d := New(&out)
+		show := func(e event.Event) {
+			e.Time = time.Now()
+			d.Show(e)
+		}
+		app := &event.App{Emulated: true}
+		quick := &event.Stage{ID: 0, Name: "quick", Tasks: 1}
+		slow := &event.Stage{ID: 1, Name: "Map at \x1b[2Jmain.go:7", Tasks: 2}
+		show(event.Event{Kind: event.AppStarted, App: app})
+		show(event.Event{Kind: event.StageSubmitted, Stage: quick})
+		time.Sleep(quiet / 2)
+		show(event.Event{Kind: event.StageEnded, Stage: quick})
+		show(event.Event{Kind: event.StageSubmitted, Stage: slow})
+		show(event.Event{Kind: event.TaskStarted, Task: &event.Task{ID: 1, Stage: 1}})
+		show(event.Event{Kind: event.TaskStarted, Task: &event.Task{ID: 2, Stage: 1}})
+		time.Sleep(time.Second)
+		show(event.Event{Kind: event.TaskEnded, Task: &event.Task{ID: 1, Stage: 1}, Message: "two\nlines"})
+		show(event.Event{Kind: event.TaskEnded, Task: &event.Task{ID: 3, Stage: 1, Killed: true}, Message: "stopped"})
+		show(event.Event{Kind: event.TaskEnded, Task: &event.Task{ID: 4, Stage: 1, Won: true, Metrics: wire.Metrics{InputBytes: 2e9}}})
+		time.Sleep(11 * time.Second)
+		show(event.Event{Kind: event.Warning, Message: "no capacity"})
+		show(event.Event{Kind: event.TaskEnded, Task: &event.Task{ID: 2, Stage: 1, Won: true, Metrics: wire.Metrics{ShuffleWrite: 3000}}})
+		show(event.Event{Kind: event.StageEnded, Stage: slow})
+		show(event.Event{Kind: event.Spent, Usage: &cost.Usage{GBSeconds: 20, Requests: cost.Requests{SQS: 1200}, Dollars: 0.00075}})
+		time.Sleep(750 * time.Millisecond)
+		show(event.Event{Kind: event.AppEnded, App: app})
+		want := `stage 1 Map at \x1b[2Jmain.go:7: 0/2 tasks, 2 running, 500ms
+stage 1 task 0.0 failed: two\nlines
+stage 1 Map at \x1b[2Jmain.go:7: 1/2 tasks, 1 failed, 1 running, 10.6s
+mayfly: warning: no capacity
+stage 1 Map at \x1b[2Jmain.go:7: 2/2 tasks, 1 failed, done in 12.0s
+mayfly: done in 13.0s: 2 stages, 2 tasks, 1 failed attempt, 2.0 GB read, 3.0 kB shuffled; ` +
+			"20.0 GB-s, 1,200 requests, estimated $0.00075 (emulated: nothing is billed)\n"
+		if out.String() != want {
+			t.Errorf("got:\n%swant:\n%s", &out, want)
+		}
+	})
+}
+
+// The bubble fails the test if mpb's goroutines outlive the last bar.
+func TestBarsComeAndGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		d := New(&out)
+		d.terminal = true
+		for id := range 2 * maxBars {
+			d.Show(event.Event{Kind: event.StageSubmitted, Stage: &event.Stage{ID: id, Tasks: 1}})
+		}
+		time.Sleep(2 * quiet)
+		for id := range 2 * maxBars {
+			d.mu.Lock()
+			if want := min(maxBars, 2*maxBars-id); d.drawn != want {
+				t.Errorf("%d bars after %d stages have ended, want %d", d.drawn, id, want)
+			}
+			d.mu.Unlock()
+			d.Show(event.Event{Kind: event.StageEnded, Stage: &event.Stage{ID: id}})
+			time.Sleep(2 * tick)
+		}
+		if d.bars != nil || d.timer != nil || len(d.stages) > 0 {
+			t.Error("something outlived the stages")
+		}
+	})
+}
