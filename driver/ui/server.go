@@ -54,7 +54,7 @@ type Stack interface {
 // Worker is a row of the table of workers.
 type Worker struct {
 	ID     string    `json:"id"`
-	Kind   string    `json:"kind"`
+	Host   string    `json:"host"`
 	State  string    `json:"state"`
 	App    string    `json:"app"`
 	Cores  int       `json:"cores"`

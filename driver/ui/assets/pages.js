@@ -51,7 +51,7 @@ function home({master, stack, apps}, workers) {
     section("Running applications", "", list(apps.filter(s => s.state === "running"), "Nothing is running.")),
     stack && section("Workers", "", table(workers, "There are none. Functions start when a job needs them.",
       column("Worker", w => h("span.mono", w.id)),
-      column("Kind", w => w.kind),
+      column("Host", w => w.host),
       column("State", w => badge(w.state)),
       column("Application", w => w.app && link([w.app], w.app)),
       numbers("Cores", w => w.cores),
