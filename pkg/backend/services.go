@@ -21,6 +21,9 @@ type Services struct {
 	Remote  bool  // executors cannot reach the driver's files
 	Cores   int   // the most that the application can be granted
 	Memory  int64 // bytes for each core of a default executor
+	// Fence renews the application's lease, and fails if it has ended. It is nil
+	// on a master without leases.
+	Fence func(ctx context.Context) error
 }
 
 // Cluster supplies executors, as Spark's AppClient does.
@@ -68,6 +71,7 @@ type ClusterEvent struct {
 	Executor string
 	Cores    int
 	Memory   int64 // bytes, for all cores together
+	Billed   int64 // the size in bytes of its Lambda function, or zero
 	Failure  *wire.Failure
 	Reason   string
 }

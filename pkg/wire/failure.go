@@ -21,6 +21,8 @@ const (
 	Lost
 	// Killed says that the driver asked for the task to stop.
 	Killed
+	// Returned says that the executor could not start the task, and gives it back.
+	Returned
 )
 
 // Failure is why an execution gave no Output.

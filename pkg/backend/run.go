@@ -1,0 +1,177 @@
+package backend
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"sync"
+
+	"github.com/mayfly/mayfly/pkg/dag"
+	"github.com/mayfly/mayfly/pkg/event"
+	"github.com/mayfly/mayfly/pkg/wire"
+)
+
+// Run is one job as the user sees it: any number of requests, in turn or at
+// once, whose outputs last until End.
+type Run struct {
+	backend *Backend
+	job     event.Job
+	ended   bool // belongs to the loop
+}
+
+// Request asks for the outputs of a stage.
+type Request struct {
+	Stage      *dag.Stage
+	Partitions []int // nil for all
+	// Advisory says that the caller draws no conclusion which a differing rerun
+	// would falsify. Other outputs have left: if what they came from is computed
+	// again and differs, the job fails rather than mix the two versions.
+	Advisory    bool
+	MaxFailures int // zero for the Config's
+}
+
+// StageAccums are the accumulators of a stage's winners, in partition order.
+type StageAccums = dag.StageAccums
+
+// job is a Request that waits for answers.
+type job struct {
+	pool        string
+	maxFailures int
+	// answers has room for one output and a failure, so the loop never blocks.
+	answers chan dag.Deliver
+}
+
+// Begin starts a Run in a pool. The caller must End it.
+func (b *Backend) Begin(name, pool string) (*Run, error) {
+	if err := b.err(); err != nil {
+		return nil, err
+	}
+	r := &Run{backend: b, job: event.Job{ID: int(b.runs.Add(1)), Name: name, Pool: pool}}
+	b.post(func() { b.emit(event.Event{Kind: event.JobStarted, Job: &r.job}) })
+	return r, nil
+}
+
+// ID is the Run's number in events.
+func (r *Run) ID() int { return r.job.ID }
+
+// Compute returns the outputs of the requested partitions, in that order. It
+// first runs whichever partitions of other stages they read and are missing. If
+// a task fails for good, the error wraps its last *wire.Failure.
+func (r *Run) Compute(ctx context.Context, request Request) ([]*wire.Output, error) {
+	id, j := r.submit(ctx, request, 0)
+	answer := r.await(ctx, id, j)
+	return answer.Outputs, answer.Err
+}
+
+// Stream is Compute that yields the outputs one by one, and computes at most
+// window partitions beyond those yielded. Breaking cancels the rest.
+func (r *Run) Stream(ctx context.Context, request Request, window int) iter.Seq2[*wire.Output, error] {
+	return func(yield func(*wire.Output, error) bool) {
+		b := r.backend
+		id, j := r.submit(ctx, request, max(window, 1))
+		defer b.post(func() { b.dag.Cancel(id, nil) })
+		for {
+			answer := r.await(ctx, id, j)
+			if answer.Err != nil {
+				yield(nil, answer.Err)
+				return
+			}
+			if len(answer.Outputs) == 0 || !yield(answer.Outputs[0], nil) || !answer.More {
+				return
+			}
+			b.post(func() { b.dag.Next(id) })
+		}
+	}
+}
+
+func (r *Run) submit(ctx context.Context, request Request, window int) (int, *job) {
+	b := r.backend
+	id := int(b.ids.Add(1))
+	j := &job{pool: r.job.Pool, maxFailures: request.MaxFailures, answers: make(chan dag.Deliver, 2)}
+	b.post(func() {
+		switch {
+		case ctx.Err() != nil:
+			j.answers <- dag.Deliver{Err: context.Cause(ctx)}
+		case r.ended:
+			j.answers <- dag.Deliver{Err: dag.ErrRunEnded}
+		default:
+			b.jobs[id] = j
+			b.dag.Submit(dag.Job{
+				ID: id, Run: r.job.ID, Stage: request.Stage, Partitions: request.Partitions,
+				Advisory: request.Advisory, Window: window,
+			})
+		}
+	})
+	return id, j
+}
+
+func (r *Run) await(ctx context.Context, id int, j *job) dag.Deliver {
+	b := r.backend
+	select {
+	case answer := <-j.answers:
+		return answer
+	case <-ctx.Done():
+		err := context.Cause(ctx)
+		b.call(func() { b.dag.Cancel(id, err) })
+		return dag.Deliver{Err: err}
+	case <-b.stopped:
+		return dag.Deliver{Err: b.err()}
+	}
+}
+
+// do runs f on the loop, unless the Run has ended.
+func (r *Run) do(f func()) {
+	r.backend.post(func() {
+		if !r.ended {
+			f()
+		}
+	})
+}
+
+// Lost says that the driver found a returned output missing or corrupt, and has
+// used none of it. The next request for it computes it again.
+func (r *Run) Lost(key string) {
+	r.do(func() {
+		r.backend.dag.Unread(r.job.ID, key)
+		r.backend.lost(key)
+	})
+}
+
+// Accums returns, parents first, the accumulators of every partition that the
+// Run's requests needed, other than advisory ones. Each counts once, even if an
+// earlier Run computed it, but not if it lies behind an earlier Run's Keep.
+func (r *Run) Accums() (accums []StageAccums) {
+	r.backend.call(func() {
+		if !r.ended {
+			accums = r.backend.dag.Accums(r.job.ID)
+		}
+	})
+	return accums
+}
+
+// Keep makes a stage's outputs outlive the Run, until release.
+func (r *Run) Keep(s *dag.Stage) (release func()) {
+	b := r.backend
+	b.post(func() { b.dag.Keep(r.job.ID, s) })
+	return sync.OnceFunc(func() { b.post(func() { b.dag.Unkeep(r.job.ID, s.ID) }) })
+}
+
+// Forget deletes the outputs of a Result stage that the Run has finished with,
+// so that a long Run does not grow. Accums no longer counts the stage.
+func (r *Run) Forget(s *dag.Stage) { r.do(func() { r.backend.dag.Forget(r.job.ID, s.ID) }) }
+
+// End cancels what still runs and lets go of the Run's outputs.
+func (r *Run) End(counters map[string]int64, failure error) {
+	b := r.backend
+	b.call(func() {
+		if r.ended {
+			return
+		}
+		r.ended = true
+		b.dag.EndRun(r.job.ID)
+		b.apply()
+		job := r.job
+		job.Counters = maps.Clone(counters)
+		b.emit(event.Event{Kind: event.JobEnded, Job: &job, Message: text(failure)})
+	})
+}
