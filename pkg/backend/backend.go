@@ -22,8 +22,8 @@ var ErrClosed = errors.New("the application is closed")
 // Config is fixed for an application.
 type Config struct {
 	Name, Master string
-	Mode  string // "FIFO", which is the default, or "FAIR"
-	Pools []tasks.Pool
+	Mode         string // "FIFO", which is the default, or "FAIR"
+	Pools        []tasks.Pool
 	// MaxFailures is how often a task may fail before its job does. Zero means 4
 	// on a remote master, and otherwise 1.
 	MaxFailures int
@@ -78,7 +78,7 @@ type Backend struct {
 	demand    Demand
 	executors int
 	receivers int
-	auditing map[int]bool // stages whose outputs are being looked for
+	auditing  map[int]bool // stages whose outputs are being looked for
 	garbage   []string
 	sweeping  bool
 	ordering  bool // a wire.Control is being written

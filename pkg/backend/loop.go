@@ -17,9 +17,9 @@ import (
 // stage is what the driver keeps of a stage besides the schedulers' state.
 type stage struct {
 	*dag.Stage
-	event    *event.Stage // of its open attempt, or nil
-	blobs    []*blob      // those in the store that its tasks need
-	parcels  []string     // the open attempt's oversized messages
+	event   *event.Stage // of its open attempt, or nil
+	blobs   []*blob      // those in the store that its tasks need
+	parcels []string     // the open attempt's oversized messages
 }
 
 func (b *Backend) loop() {

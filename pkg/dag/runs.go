@@ -31,6 +31,7 @@ type hold struct {
 	node   *node
 	left   []bool // for each partition; nil until one has left
 	losses map[int]int
+	jobs   int // the run's jobs that ask for this stage
 }
 
 func (h *hold) leave(partition int) {
@@ -134,11 +135,11 @@ func (s *Scheduler) Unkeep(runID int, id wire.Hash) {
 	s.settle(n, false)
 }
 
-// Forget drops a run's hold on a stage, unless one of its jobs is waiting there.
+// Forget drops a run's hold on a Result stage, unless one of its jobs asks for it.
 func (s *Scheduler) Forget(runID int, id wire.Hash) {
 	n := s.nodes[id]
 	h := s.run(runID).holds[n]
-	if h != nil && !slices.ContainsFunc(n.waits, func(w *wait) bool { return w.job.run == h.run }) {
+	if h != nil && h.jobs == 0 && n.stage.Kind == Result {
 		s.unhold(h)
 	}
 }

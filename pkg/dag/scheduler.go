@@ -131,7 +131,7 @@ func (s *Scheduler) Submit(request Job) {
 		}
 	}
 	j := &job{Job: request, run: s.run(request.Run), final: s.intern(request.Stage), ready: true}
-	s.hold(j.run, j.final)
+	s.hold(j.run, j.final).jobs++
 	s.jobs[j.ID], j.run.jobs[j.ID] = j, j
 	s.touch(j)
 }
@@ -269,5 +269,6 @@ func (s *Scheduler) fail(j *job, err error) {
 func (s *Scheduler) finish(j *job, err error) {
 	delete(s.jobs, j.ID)
 	delete(j.run.jobs, j.ID)
+	j.run.holds[j.final].jobs--
 	s.setWaits(j, nil, err)
 }

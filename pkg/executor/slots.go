@@ -29,7 +29,9 @@ type task struct {
 	abandoned bool      // its ending has been reported, though it still runs
 }
 
-func stopped() *wire.Failure { return &wire.Failure{Kind: wire.Killed, Message: "the driver stopped it"} }
+func stopped() *wire.Failure {
+	return &wire.Failure{Kind: wire.Killed, Message: "the driver stopped it"}
+}
 
 // accept puts a batch's tasks in the backlog, and starts those that fit.
 func (e *executor) accept(batch *wire.Batch) {
