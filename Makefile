@@ -1,6 +1,54 @@
 export GOTOOLCHAIN := go1.27.3
 export AWS_EC2_METADATA_DISABLED := true
+export CDK_DISABLE_CLI_TELEMETRY := true
 
-.PHONY: test
-test:
-	go test ./...
+# Pinned tools go here, out of sight of `go test ./...`.
+TOOLS := $(CURDIR)/.tools
+export PATH := $(TOOLS)/bin:$(TOOLS)/node_modules/.bin:$(PATH)
+
+GOTESTSUM := $(TOOLS)/bin/gotestsum
+LINT := $(TOOLS)/bin/golangci-lint
+RIE := $(TOOLS)/bin/aws-lambda-rie
+CDK := $(TOOLS)/node_modules/.bin/cdk
+
+$(GOTESTSUM): PACKAGE := gotest.tools/gotestsum@v1.13.0
+$(LINT): PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+$(RIE): PACKAGE := github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@v0.0.0-20261030222936-bef5c4ba774d
+CDK_VERSION := 2.1149.0
+
+.DEFAULT_GOAL := test
+.PHONY: test race lint tools localstack test-deployed
+
+# Needs only Go. A test whose outside program is missing is skipped, and the
+# summary at the end says which and why.
+test: $(GOTESTSUM)
+	$(GOTESTSUM) --format-hide-empty-pkg --jsonfile $(TOOLS)/test.json -- -timeout 20m ./...
+
+race: $(GOTESTSUM)
+	$(GOTESTSUM) --format-hide-empty-pkg -- -race -timeout 30m ./pkg/...
+
+lint: $(LINT)
+	go vet ./...
+	$(LINT) run ./...
+
+# What the deployment test needs, besides moto_server.
+tools: $(CDK) $(RIE)
+
+$(GOTESTSUM) $(LINT) $(RIE): Makefile
+	GOBIN=$(TOOLS)/bin go install $(PACKAGE)
+	@touch $@
+
+$(CDK): Makefile
+	npm install --prefix $(TOOLS) --no-audit --no-fund aws-cdk@$(CDK_VERSION)
+	@touch $@
+
+# Starts LocalStack in Docker and deploys the stack Mayfly to it.
+localstack: $(CDK)
+	docker compose -f localstack/compose.yaml up --detach --wait
+	. ./localstack/env.sh && $(CDK) bootstrap --no-notices && \
+		$(CDK) deploy --no-notices --require-approval never -c architecture=$$(go env GOHOSTARCH)
+
+# Deploys a new stack to wherever your AWS settings point, runs a job on it and
+# destroys it. On real AWS this is billed. The account must be bootstrapped.
+test-deployed: $(CDK)
+	env -u AWS_EC2_METADATA_DISABLED go test -tags deployed -count 1 -timeout 30m -v -run TestDeployed ./infra/app
