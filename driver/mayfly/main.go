@@ -12,9 +12,12 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/mayfly/mayfly/localstack"
 )
 
 func main() {
+	localstack.Init()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := rootCommand().ExecuteContext(ctx)
 	stop()
@@ -40,6 +43,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand()
+	root.AddCommand(localCommand(), appsCommand(), workersCommand(), killCommand())
 	return root
 }
 

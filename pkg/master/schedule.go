@@ -48,6 +48,14 @@ func (c Capacity) Cap(claim *registry.Claim) int {
 	return cmp.Or(claim.MaxCores, c.Stack.AppCores, math.MaxInt)
 }
 
+// Cores returns the most cores that a claim could hold if it were the only one.
+func (c Capacity) Cores(claim *registry.Claim) int {
+	alone := registry.Allocation{Claims: []registry.Claim{*claim}}
+	alone.Claims[0].Cores, alone.Claims[0].Grants = math.MaxInt32, nil
+	Schedule(&alone, c)
+	return alone.Claims[0].Held()
+}
+
 // Wanted returns how many more cores a claim should get, in whole tasks.
 func (c Capacity) Wanted(claim *registry.Claim) int {
 	held := claim.Held()

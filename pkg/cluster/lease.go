@@ -1,0 +1,70 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mayfly/mayfly/pkg/backend"
+	"github.com/mayfly/mayfly/pkg/registry"
+)
+
+// renewInterval is also how long a driver may take to hear that it was killed.
+const renewInterval = 2 * time.Second
+
+func (c *Cluster) leaseLoop() {
+	renewed := time.Now()
+	for sleep(c.life, renewInterval) {
+		ctx, cancel := context.WithTimeout(c.life, requestTimeout)
+		err := c.renew(ctx)
+		cancel()
+		if c.life.Err() != nil {
+			return
+		}
+		c.mu.Lock()
+		switch {
+		case c.ended != nil:
+			c.mu.Unlock()
+			return
+		case err == nil:
+			if renewed = time.Now(); c.disconnected {
+				c.emit(backend.ClusterEvent{Kind: backend.Connected})
+			}
+		case time.Since(renewed) > registry.LeaseTime:
+			c.end(fmt.Errorf("application %s lost its lease, because the registry did not answer for %v: %w", c.app, registry.LeaseTime, err))
+		case !c.disconnected:
+			c.emit(backend.ClusterEvent{Kind: backend.Disconnected, Reason: err.Error()})
+		}
+		c.disconnected = err != nil
+		c.mu.Unlock()
+	}
+}
+
+// renew extends the lease, by the registry's clock. It competes with kills and
+// with the sweeper by conditional write, so success means that neither has
+// happened, and that the application's uploads are safe for another SweepGrace.
+func (c *Cluster) renew(ctx context.Context) error {
+	c.mu.Lock()
+	ran := c.ran
+	c.mu.Unlock()
+	app, err := c.Stack.Registry.UpdateApp(ctx, c.app, func(a *registry.App, now time.Time) {
+		if a.Live(now) {
+			a.Lease = now.Add(registry.LeaseTime)
+			if ran {
+				a.State = registry.Running
+			}
+		}
+	})
+	if err != nil && !errors.Is(err, registry.ErrNoApp) {
+		return fmt.Errorf("renewing the lease: %w", err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil {
+		c.end(err)
+	} else if !app.Ended.IsZero() {
+		c.end(fmt.Errorf("application %s has ended (%s): %s", c.app, app.State, app.Reason))
+	}
+	return c.ended
+}
