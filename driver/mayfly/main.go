@@ -39,10 +39,16 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "mayfly",
 		Short:         "Run Spark-style Go programs on this machine or on AWS Lambda",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand()
+	root.AddCommand(
+		initCommand(),
+		submitCommand(),
+		buildCommand(),
+		vetCommand(),
+	)
 	root.AddCommand(localCommand(), appsCommand(), workersCommand(), killCommand())
 	return root
 }

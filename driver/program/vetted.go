@@ -18,8 +18,8 @@ import (
 	"github.com/mayfly/mayfly/pkg/build"
 )
 
-// lambdaPlatforms are those that a stack's executors can have.
-var lambdaPlatforms = []string{"linux/amd64", "linux/arm64"}
+// LambdaPlatforms are those that a stack's executors can have.
+var LambdaPlatforms = []string{"linux/amd64", "linux/arm64"}
 
 // Findings is the error of a program that vet refuses.
 type Findings []vet.Finding
@@ -98,7 +98,7 @@ func (v *Vetted) Executor(ctx context.Context, platform string) (string, error) 
 // Bundle writes to out a driver for platform that carries its executors.
 func (v *Vetted) Bundle(ctx context.Context, out, platform string) error {
 	packed := map[string]string{}
-	for _, target := range lambdaPlatforms {
+	for _, target := range LambdaPlatforms {
 		binary, err := v.Executor(ctx, target)
 		if err != nil {
 			return err
