@@ -50,6 +50,7 @@ func rootCommand() *cobra.Command {
 		vetCommand(),
 	)
 	root.AddCommand(localCommand(), appsCommand(), workersCommand(), killCommand())
+	root.AddCommand(logsCommand(), uiCommand())
 	return root
 }
 

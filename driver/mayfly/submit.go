@@ -62,8 +62,8 @@ the job and cleans up; a second one ends the driver at once.`,
 		if *quiet {
 			s.set("MAYFLY_PROGRESS", "off")
 		}
-		if os.Getenv("MAYFLY_HISTORY") == "" {
-			s.set("MAYFLY_HISTORY", history.LocalFolder())
+		if os.Getenv(history.Variable) == "" {
+			s.set(history.Variable, "on")
 		}
 		return s.run(cmd.Context(), args[0], args[1:])
 	}

@@ -30,10 +30,11 @@ type span struct {
 	Message string        `json:"message,omitzero"`
 }
 
-// The states that only stages and tasks have.
+// The states that an application cannot have.
 const (
 	reused     history.State = "reused"     // a stage whose output an earlier job left
 	superseded history.State = "superseded" // a task that was stopped, or lost a race
+	throttled  history.State = "throttled"  // an executor that Lambda did not start
 )
 
 func (s *span) finish(at float64, message string) {
@@ -132,7 +133,10 @@ func (m *model) apply(e event.Event) {
 	case event.ExecutorAdded:
 		m.executor(e.Executor.ID, begun).Executor = *e.Executor
 	case event.ExecutorRemoved:
-		m.executor(e.Executor.ID, begun).finish(at, e.Message)
+		x := m.executor(e.Executor.ID, begun)
+		if x.finish(at, e.Message); x.Billed > 0 && e.Executor.Billed == 0 {
+			x.State = throttled
+		}
 	case event.AppEnded:
 		for _, x := range m.executors {
 			if x.State == history.Running {

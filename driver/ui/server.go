@@ -20,7 +20,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mayfly/mayfly/pkg/cluster"
 	"github.com/mayfly/mayfly/pkg/history"
+	"github.com/mayfly/mayfly/pkg/registry"
 	"github.com/mayfly/mayfly/pkg/store"
 )
 
@@ -45,21 +47,10 @@ type Source struct {
 	Stack   Stack // nil for the local master
 }
 
-// Stack is what a stack knows besides its history.
+// Stack is the part of a *cluster.Stack that the pages use.
 type Stack interface {
-	Workers(ctx context.Context) ([]Worker, error)
-	Kill(ctx context.Context, app string) error
-}
-
-// Worker is a row of the table of workers.
-type Worker struct {
-	ID     string    `json:"id"`
-	Host   string    `json:"host"`
-	State  string    `json:"state"`
-	App    string    `json:"app"`
-	Cores  int       `json:"cores"`
-	Memory int64     `json:"memory"`
-	Seen   time.Time `json:"seen"`
+	Workers(ctx context.Context) ([]registry.Worker, error)
+	Kill(ctx context.Context, app string) (cluster.AppStatus, error)
 }
 
 // Server is the web UI, on a loopback port.
@@ -205,7 +196,7 @@ func (s *Server) apps(r *http.Request) (any, error) {
 
 func (s *Server) workers(r *http.Request) (any, error) {
 	if s.source.Stack == nil {
-		return []Worker{}, nil
+		return []registry.Worker{}, nil
 	}
 	return s.source.Stack.Workers(r.Context())
 }
@@ -214,5 +205,5 @@ func (s *Server) kill(r *http.Request) (any, error) {
 	if s.source.Stack == nil {
 		return nil, errors.New("an application on the local master is stopped by interrupting its process")
 	}
-	return struct{}{}, s.source.Stack.Kill(r.Context(), r.PathValue("app"))
+	return s.source.Stack.Kill(r.Context(), r.PathValue("app"))
 }

@@ -12,9 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mayfly/mayfly/pkg/cluster"
 	"github.com/mayfly/mayfly/pkg/cost"
 	"github.com/mayfly/mayfly/pkg/event"
 	"github.com/mayfly/mayfly/pkg/history"
+	"github.com/mayfly/mayfly/pkg/registry"
 	"github.com/mayfly/mayfly/pkg/store"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
@@ -33,15 +35,15 @@ type fakeStack struct {
 	killed []string
 }
 
-func (s *fakeStack) Workers(context.Context) ([]Worker, error) {
-	return []Worker{{ID: s.worker, Host: s.worker, App: s.worker, State: "running"}}, nil
+func (s *fakeStack) Workers(context.Context) ([]registry.Worker, error) {
+	return []registry.Worker{{ID: s.worker, Host: s.worker, App: s.worker}}, nil
 }
 
-func (s *fakeStack) Kill(_ context.Context, app string) error {
+func (s *fakeStack) Kill(_ context.Context, app string) (cluster.AppStatus, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.killed = append(s.killed, app)
-	return nil
+	return cluster.AppStatus{}, nil
 }
 
 func (s *fakeStack) kills() string {

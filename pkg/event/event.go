@@ -94,12 +94,13 @@ type Task struct {
 	Stack   string       `json:"stack,omitzero"` // of a panic
 }
 
-// Executor describes an executor. When it is removed, only ID need be set.
+// Executor describes an executor.
 type Executor struct {
 	ID     string `json:"id"`
 	Cores  int    `json:"cores,omitzero"`
 	Memory int64  `json:"memory,omitzero"` // bytes, for all cores together
 	// Billed is the size in bytes of the Lambda function that it runs in, and
-	// zero on a machine of the user's own.
+	// zero on a machine of the user's own. It turns zero at the removal of an
+	// executor that never ran, because Lambda throttled it.
 	Billed int64 `json:"billed,omitzero"`
 }

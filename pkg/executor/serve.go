@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -24,8 +23,6 @@ type Config struct {
 	Idle      time.Duration // how long it stays without a task; zero for ever
 	// Requests, if set, gives the process's calls to AWS so far.
 	Requests func() cost.Requests
-	// Log, if set, makes a task's logger. The default tags slog's own.
-	Log func(*wire.Task) *slog.Logger
 }
 
 const (

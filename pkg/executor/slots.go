@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mayfly/mayfly/pkg/redact"
 	"github.com/mayfly/mayfly/pkg/store"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
@@ -137,9 +138,6 @@ func (e *executor) work(t *task) {
 
 func (e *executor) execution(t *task) *Execution {
 	return &Execution{Task: t.Task, Key: wire.Key(e.ID, t.execution), Log: func() *slog.Logger {
-		if e.Log != nil {
-			return e.Log(t.Task)
-		}
 		return slog.With("stage", t.Stage, "partition", t.Partition, "attempt", t.Attempt, "task", t.ID)
 	}}
 }
@@ -175,6 +173,9 @@ func (e *executor) finish(t *task, execution *Execution, output *wire.Output, er
 		ending.Failure = withContext(f, err)
 	default:
 		ending.Failure = &wire.Failure{Message: err.Error()}
+	}
+	if f := ending.Failure; f != nil {
+		f.Message, f.Stack = redact.Process.String(f.Message), redact.Process.String(f.Stack)
 	}
 	t.cancel()
 

@@ -20,9 +20,20 @@ const (
 	keptBytes = 256 << 20
 )
 
-// LocalFolder is where applications on the local master are recorded, unless
-// the user names another folder.
-func LocalFolder() string { return filepath.Join(xdg.StateHome, "mayfly", "history") }
+// Variable says where applications on the local master are recorded: in the
+// folder that it names, in the user's state folder for "on", or nowhere for "off".
+const Variable = "MAYFLY_HISTORY"
+
+// Folder returns the folder that a value of Variable means, or "" for none.
+func Folder(setting string) string {
+	switch setting {
+	case "off":
+		return ""
+	case "on":
+		return filepath.Join(xdg.StateHome, "mayfly", "history")
+	}
+	return setting
+}
 
 // OpenFolder opens the history in a folder. One that it makes is private to the
 // user, since logs may hold their data.

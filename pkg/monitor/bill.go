@@ -80,10 +80,15 @@ func (m *Monitor) report(usage cost.Usage) {
 
 // gbClock integrates the memory of the functions that are running over time.
 type gbClock struct {
-	billed    map[string]int64 // by executor
-	bytes     int64            // their sum
+	running   map[string]function // by executor
+	bytes     int64               // their sum
 	asOf      time.Time
 	gbSeconds float64
+}
+
+type function struct {
+	bytes int64
+	since time.Time
 }
 
 func (c *gbClock) observe(e event.Event) {
@@ -91,16 +96,24 @@ func (c *gbClock) observe(e event.Event) {
 		return
 	}
 	c.advance()
-	c.bytes -= c.billed[e.Executor.ID]
-	delete(c.billed, e.Executor.ID)
+	if f, ok := c.running[e.Executor.ID]; ok {
+		delete(c.running, e.Executor.ID)
+		c.bytes -= f.bytes
+		if e.Executor.Billed == 0 { // it was throttled
+			c.gbSeconds = max(0, c.gbSeconds-gbSeconds(f.bytes, c.asOf.Sub(f.since)))
+		}
+	}
 	if e.Kind == event.ExecutorAdded {
 		c.bytes += e.Executor.Billed
-		c.billed[e.Executor.ID] = e.Executor.Billed
+		c.running[e.Executor.ID] = function{e.Executor.Billed, c.asOf}
 	}
 }
 
 func (c *gbClock) advance() {
 	now := time.Now()
-	c.gbSeconds += float64(c.bytes) / (1 << 30) * now.Sub(c.asOf).Seconds() // Lambda's GB is 1,024 MB
+	c.gbSeconds += gbSeconds(c.bytes, now.Sub(c.asOf))
 	c.asOf = now
 }
+
+// Lambda's GB is 1,024 MB.
+func gbSeconds(bytes int64, d time.Duration) float64 { return float64(bytes) / (1 << 30) * d.Seconds() }

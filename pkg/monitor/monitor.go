@@ -50,7 +50,7 @@ type Monitor struct {
 
 // Start emits AppStarted.
 func Start(c Config) *Monitor {
-	m := &Monitor{config: c, clock: gbClock{billed: map[string]int64{}}}
+	m := &Monitor{config: c, clock: gbClock{running: map[string]function{}}}
 	m.stopping, m.stop = context.WithCancel(context.Background())
 	if c.Progress != nil {
 		m.display = progress.New(c.Progress)
@@ -58,7 +58,7 @@ func Start(c Config) *Monitor {
 	}
 	if c.History != nil {
 		m.events = history.NewEventLog(c.History, c.App.ID)
-		m.lines = history.NewTaskLog(c.History, c.App.ID, "driver")
+		m.lines = history.NewTaskLog(c.History, c.App.ID, "local")
 		m.listeners = append(m.listeners, m.events.Record)
 	}
 	if c.Prune {

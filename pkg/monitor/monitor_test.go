@@ -59,9 +59,10 @@ func TestFunctionsAreBilledWhileTheyRun(t *testing.T) {
 		m.Emit(executorEvent(event.ExecutorAdded, "own machine", 0))
 		time.Sleep(10 * time.Second)
 		m.Emit(executorEvent(event.ExecutorAdded, "b", 1<<30))
+		m.Emit(executorEvent(event.ExecutorAdded, "throttled", 1<<30))
 		time.Sleep(5 * time.Second)
-		m.Emit(executorEvent(event.ExecutorRemoved, "a", 0))
-		m.Emit(executorEvent(event.ExecutorRemoved, "a", 0))
+		m.Emit(executorEvent(event.ExecutorRemoved, "a", 2<<30))
+		m.Emit(executorEvent(event.ExecutorRemoved, "throttled", 0))
 		time.Sleep(100*time.Second + 100*time.Millisecond)
 		m.Close(nil)
 		if got, want := totals.Usage.GBSeconds, 2*15+105.1; math.Abs(got-want) > 1e-6 {

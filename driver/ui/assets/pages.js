@@ -52,11 +52,11 @@ function home({master, stack, apps}, workers) {
     stack && section("Workers", "", table(workers, "There are none. Functions start when a job needs them.",
       column("Worker", w => h("span.mono", w.id)),
       column("Host", w => w.host),
-      column("State", w => badge(w.state)),
+      column("Platform", w => w.platform),
       column("Application", w => w.app && link([w.app], w.app)),
       numbers("Cores", w => w.cores),
       numbers("Memory", w => memory(w.memory)),
-      numbers("Last heard", w => when(w.seen)))),
+      numbers("Last heard", w => when(w.heartbeat)))),
     section("Past applications", "", list(apps.filter(s => s.state !== "running"), "None yet. Run one with mayfly submit.")),
   ]};
 }
