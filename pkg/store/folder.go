@@ -18,8 +18,8 @@ import (
 // object survives the death of its writer, but perhaps not of the machine.
 //
 // Symbolic links are followed, and only regular files are objects. Unlike in
-// S3, a key cannot also be a folder of other keys, and a Condition on an ETag
-// excludes only the writers in this process.
+// S3, a key cannot also be a folder of other keys. On Windows and NFS, a
+// Condition on an ETag excludes only the writers in this process.
 type Folder struct {
 	root string   // ends in a separator, or is empty
 	made sync.Map // the folders that this store created outside any root
@@ -150,6 +150,7 @@ func (f *Folder) Put(ctx context.Context, key string, data []byte, c Condition) 
 	if c != (Condition{}) {
 		conditionalPuts.Lock()
 		defer conditionalPuts.Unlock()
+		defer lockFolder(filepath.Dir(u.path))()
 		current, err := statFile(key, u.path)
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return "", err
