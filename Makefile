@@ -17,7 +17,7 @@ $(RIE): PACKAGE := github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-
 CDK_VERSION := 2.1149.0
 
 .DEFAULT_GOAL := test
-.PHONY: test race lint tools localstack test-deployed
+.PHONY: test race lint tools localstack test-deployed release test-install
 
 # Needs only Go. A test whose outside program is missing is skipped, and the
 # summary at the end says which and why.
@@ -52,3 +52,12 @@ localstack: $(CDK)
 # destroys it. On real AWS this is billed. The account must be bootstrapped.
 test-deployed: $(CDK)
 	env -u AWS_EC2_METADATA_DISABLED go test -tags deployed -count 1 -timeout 30m -v -run TestDeployed ./infra/app
+
+# Writes an archive of the command and the source to dist/, for each platform.
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+release:
+	.ci/release $(PLATFORMS)
+
+# Installs the last commit as a user would, and runs a job from each install.
+test-install:
+	.ci/install

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -59,7 +60,9 @@ func Executor(platform string) ([]byte, error) {
 		}
 		return io.ReadAll(r)
 	case dir != "":
-		return os.ReadFile(filepath.Join(dir, FileName(platform)))
+		if binary, err := os.ReadFile(filepath.Join(dir, FileName(platform))); !errors.Is(err, fs.ErrNotExist) {
+			return binary, err
+		}
 	case platform == runtime.GOOS+"/"+runtime.GOARCH:
 		self, err := os.Executable()
 		if err != nil {
@@ -67,5 +70,5 @@ func Executor(platform string) ([]byte, error) {
 		}
 		return os.ReadFile(self)
 	}
-	return nil, fmt.Errorf("this build has no executor for %s: name the stack in `mayfly submit --master`, or use `mayfly build`", platform)
+	return nil, fmt.Errorf("this build has no executor for %s: `mayfly build` carries those for linux/amd64 and linux/arm64", platform)
 }
