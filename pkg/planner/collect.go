@@ -1,0 +1,77 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/mayfly/mayfly/pkg/backend"
+	"github.com/mayfly/mayfly/pkg/plan"
+	"github.com/mayfly/mayfly/pkg/shuffle"
+	"github.com/mayfly/mayfly/pkg/spill"
+	"github.com/mayfly/mayfly/pkg/wire"
+)
+
+// maxFetches is how often the driver tries to read results that are lost.
+const maxFetches = 4
+
+// Collect implements plan.Driver.
+func (r *run) Collect(l *plan.Layout, partitions []int, yield func(key, payload []byte) error) error {
+	s, err := r.stage(l, plan.Spec{Sink: plan.ToDriver, MaxResult: r.MaxResult})
+	if err != nil {
+		return err
+	}
+	records, err := r.fetch(r.ctx, r.backend, backend.Request{Stage: s, Partitions: partitions})
+	if err != nil {
+		return err
+	}
+	r.user.Lock()
+	defer r.user.Unlock()
+	return eachRecord(records, yield)
+}
+
+// fetch computes outputs and reads them, computing again any that are lost.
+func (p *Planner) fetch(ctx context.Context, b *backend.Run, request backend.Request) ([][]byte, error) {
+	reader := shuffle.Reader{Store: p.Services.Store}
+	if p.Services.Remote {
+		reader.Ahead = 64 << 20
+	}
+	for attempt := 1; ; attempt++ {
+		outputs, err := b.Compute(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		var blocks []wire.Block
+		var total int64
+		for _, o := range outputs {
+			blocks, total = append(blocks, o.Block(0, 1)), total+o.Bytes
+		}
+		if total > p.MaxResult {
+			return nil, fmt.Errorf("%s: %w", request.Stage.Name, plan.ResultTooLarge(p.MaxResult))
+		}
+		var records [][]byte
+		err = reader.Read(ctx, blocks, func(f shuffle.Frame) error {
+			body, err := f.Records()
+			records = append(records, body)
+			return err
+		})
+		var lost *wire.Failure
+		if !errors.As(err, &lost) || lost.Kind != wire.FetchFailed || attempt == maxFetches {
+			return records, err
+		}
+		b.Lost(lost.Key)
+	}
+}
+
+func eachRecord(frames [][]byte, yield func(key, payload []byte) error) error {
+	for _, records := range frames {
+		for len(records) > 0 {
+			var key, payload []byte
+			key, payload, records = spill.NextRecord(records)
+			if err := yield(key, payload); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package runner
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+)
+
+// collector paces the garbage collector while the process has executors. Tasks
+// make a stream of short-lived chunks beside a small live heap, so the default
+// would collect hundreds of times a second; and near the budget it would double
+// the heap. A soft memory limit would mend only the second, and would stall a
+// driver that holds more than its executors' budget.
+var collector struct {
+	sync.Mutex
+	budget   int64 // of the executors that are open
+	original int
+	watching bool
+}
+
+const (
+	// roomyGarbage is how much may build up between collections if the budget allows.
+	roomyGarbage = 96 << 20
+	leastGarbage = 16 << 20
+	// smallestHeap is the goal that the runtime uses at 100%, however little is live.
+	smallestHeap = 4 << 20
+)
+
+// paceCollector adds to the budget, which may be negative. GOGC turns it off.
+func paceCollector(budget int64) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	collector.Lock()
+	defer collector.Unlock()
+	if collector.budget == 0 {
+		collector.original = debug.SetGCPercent(100)
+	}
+	if collector.budget += budget; collector.budget == 0 {
+		debug.SetGCPercent(collector.original)
+		return
+	}
+	setPace()
+	if !collector.watching {
+		collector.watching = true
+		watchNextCollection()
+	}
+}
+
+func watchNextCollection() {
+	runtime.AddCleanup(new([32]byte), func(struct{}) {
+		collector.Lock()
+		defer collector.Unlock()
+		if collector.watching = collector.budget > 0; collector.watching {
+			setPace()
+			watchNextCollection()
+		}
+	}, struct{}{})
+}
+
+func setPace() {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	live := max(smallestHeap, int64(sample[0].Value.Uint64())) //nolint:gosec // a heap's size fits
+	garbage := min(max(roomyGarbage, live), max(collector.budget*7/8-live, leastGarbage, live/4))
+	debug.SetGCPercent(int(100 * garbage / live))
+}
