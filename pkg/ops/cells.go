@@ -1,0 +1,88 @@
+package ops
+
+import "github.com/mayfly/mayfly/pkg/spill"
+
+// Cells are the running results of a combine: the only records that the engine
+// holds as objects. They are numbered from zero, and a number equal to their
+// count makes a new one.
+type Cells interface {
+	// Add adds the value in the input slot to a cell.
+	Add(number int32)
+	// Hold keeps that value as the ith of a batch, and Apply adds the batch.
+	Hold(i int)
+	Apply(numbers []int32)
+	// Pass puts in the output slot what a new cell for the input would hold.
+	Pass()
+	// Load copies a cell to the output slot, and Store copies it back.
+	Load(number int32)
+	Store(number int32)
+	Reset()
+}
+
+// Combiner binds Cells to an input and an output slot. They call detach to
+// make what is in the output slot share no memory.
+type Combiner func(in, out any, detach func()) Cells
+
+// NewCombiner returns a Combiner whose cells start as create of the first value.
+// A nil create takes the value as it is, and then U must be V.
+func NewCombiner[V, U any](create func(V) U, add func(U, V) U) Combiner {
+	return func(in, out any, detach func()) Cells {
+		return &cells[V, U]{in: in.(*V), out: out.(*U), create: create, add: add, detach: detach}
+	}
+}
+
+type cells[V, U any] struct {
+	in     *V
+	out    *U
+	create func(V) U
+	add    func(U, V) U
+	detach func()
+	all    []U
+	held   []V
+}
+
+func (c *cells[V, U]) Add(number int32) {
+	if int(number) < len(c.all) {
+		c.all[number] = c.add(c.all[number], *c.in)
+	} else {
+		c.grow(c.in)
+	}
+}
+
+func (c *cells[V, U]) Hold(i int) {
+	if c.held == nil {
+		c.held = make([]V, spill.Batch)
+	}
+	c.held[i] = *c.in
+}
+
+func (c *cells[V, U]) Apply(numbers []int32) {
+	for i, number := range numbers {
+		if int(number) < len(c.all) {
+			c.all[number] = c.add(c.all[number], c.held[i])
+		} else {
+			c.grow(&c.held[i])
+		}
+	}
+}
+
+// grow detaches the new cell, since add may change it, and its strings would
+// keep their whole chunks alive.
+func (c *cells[V, U]) grow(first *V) {
+	c.start(first)
+	c.detach()
+	c.all = append(c.all, *c.out)
+}
+
+func (c *cells[V, U]) start(first *V) {
+	if c.create != nil {
+		*c.out = c.create(*first)
+	} else {
+		*c.out = *any(first).(*U)
+	}
+}
+
+func (c *cells[V, U]) Pass()              { c.start(c.in) }
+func (c *cells[V, U]) Load(number int32)  { *c.out = c.all[number] }
+func (c *cells[V, U]) Store(number int32) { c.all[number] = *c.out }
+func (c *cells[V, U]) Reset()             { clear(c.all); c.all = c.all[:0] }

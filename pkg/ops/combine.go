@@ -1,0 +1,229 @@
+package ops
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/mayfly/mayfly/pkg/codec"
+	"github.com/mayfly/mayfly/pkg/plan"
+	"github.com/mayfly/mayfly/pkg/spill"
+)
+
+// Combine adds nodes that combine each key's values: with first before the
+// shuffle, into values of the given type, and with merge after it.
+func Combine(at plan.Place, parent *plan.Node, value reflect.Type, first, merge Combiner, how Shuffling) *plan.Node {
+	return combine(at, Shuffle(at, combine(at, parent, value, first, true), how), value, merge, false)
+}
+
+var ignore = NewCombiner(nil, func(a, _ struct{}) struct{} { return a })
+
+// Distinct adds nodes that keep one of each record.
+func Distinct(at plan.Place, parent *plan.Node, how Shuffling) *plan.Node {
+	return Keys(at, Combine(at, AsKeys(at, parent), nothing, ignore, ignore, how))
+}
+
+// fewerKeys adds a node with a parent's keys and no values, and most repeats dropped.
+func fewerKeys(at plan.Place, parent *plan.Node) *plan.Node {
+	return combine(at, MapValues(at, parent, nothing, nil), nothing, ignore, true)
+}
+
+func combine(at plan.Place, parent *plan.Node, value reflect.Type, bind Combiner, partial bool) *plan.Node {
+	n := add(at, Types{parent.Key, value}, parent)
+	n.KeepsKeys = true
+	n.Open = func(t *plan.Task, s *plan.Split) plan.Stream {
+		c := &combiner{task: t, node: n, partial: partial, in: parent.Open(t, s), out: typesOf(n).slots(), share: t.Claim(n)}
+		c.key, c.value = plan.BindKey(c.in.Key), plan.Bind(c.out.Value)
+		c.cells = bind(c.in.Value, c.out.Value, detacher(c.value))
+		c.out.Run = c.run
+		return c.out
+	}
+	return n
+}
+
+func detacher(s *codec.Slot) func() {
+	if s.Flat() {
+		return func() {}
+	}
+	return s.Detach
+}
+
+// combiner combines one partition in a hash table. When that is full, a partial
+// combiner passes on what it has; a final one moves it to a sorter, and merges
+// equal keys at the end.
+type combiner struct {
+	task    *plan.Task
+	node    *plan.Node
+	partial bool
+	in, out plan.Stream
+	share   *spill.Share
+	key     *codec.Key  // of in
+	value   *codec.Slot // of out
+	next    func()
+
+	index     spill.Index
+	cells     Cells
+	originals []byte // each key as first seen, where its ordered encoding is not exact
+	sorter    *spill.Sorter
+	passing   bool // combining did not pay, so records go straight on
+
+	// Counted since the table was last empty:
+	records, nextReview, lastDetach int64
+	reviewed                        struct{ records, keys int64 }
+}
+
+func (c *combiner) run(next func()) {
+	defer c.share.Release()
+	c.next = next
+	copyKey := codec.Copier(c.out.Key, c.in.Key)
+	// A batch holds values past their call, so it needs those that cannot change.
+	batched := c.key.Exact() && plan.Bind(c.in.Value).Immutable()
+	var original *codec.Slot
+	if !c.key.Exact() {
+		original = plan.Bind(c.in.Key)
+	}
+	c.in.Run(func() {
+		switch {
+		case c.passing:
+			copyKey()
+			c.cells.Pass()
+			next()
+		case batched:
+			waiting := c.index.Stage(c.key.Bytes())
+			if c.cells.Hold(waiting - 1); waiting == spill.Batch {
+				c.applyBatch()
+			}
+		default:
+			known := c.index.Len()
+			number := c.index.Insert(c.key.Bytes())
+			if original != nil && int(number) == known {
+				c.originals = original.Append(c.originals)
+			}
+			c.cells.Add(number)
+			c.added(1, number)
+		}
+	})
+	c.applyBatch()
+	if c.sorter == nil {
+		c.drain(next)
+		return
+	}
+	defer c.sorter.Reset()
+	c.overflow()
+	c.mergeSorted()
+}
+
+func (c *combiner) applyBatch() {
+	if numbers := c.index.Flush(); len(numbers) > 0 {
+		c.cells.Apply(numbers)
+		c.added(len(numbers), numbers[0])
+	}
+}
+
+func (c *combiner) added(records int, latest int32) {
+	if c.records += int64(records); c.records >= c.nextReview {
+		c.review(latest)
+	}
+}
+
+// review acts on the table's size, and plans the next review for well before it can be full.
+func (c *combiner) review(latest int32) {
+	keys, limit := int64(c.index.Len()), c.share.Limit()
+	if !c.partial {
+		limit -= limit / 4 // the sorter's part
+	}
+	used := c.index.Bytes() + int64(cap(c.originals)) + 2*keys*int64(c.node.Value.Size()) + c.footprint(latest)
+	full := used > limit-limit/8
+
+	// Across a network each record costs far more, so combining gets longer to pay.
+	patience := int64(32 << 10)
+	if c.task.Resources.Remote {
+		patience = 1 << 20
+	}
+	mostlyNew := 4*(keys-c.reviewed.keys) > 3*(c.records-c.reviewed.records)
+	c.passing = c.partial && mostlyNew && (full || keys >= patience)
+	if full || c.passing {
+		c.overflow()
+		return
+	}
+
+	// The user's function may have put views of its input into the cells.
+	if !c.value.Flat() && c.records-c.lastDetach > max(64<<10, used/8) {
+		for number := range int32(keys) {
+			c.cells.Load(number)
+			c.value.Detach()
+			c.cells.Store(number)
+		}
+		c.lastDetach = c.records
+	}
+	c.reviewed.records, c.reviewed.keys = c.records, keys
+	c.nextReview = c.records + 1 + min(max(4096, c.records/16), c.records, (limit-used)/(1+2*used/c.records))
+}
+
+// footprint estimates what the cells refer to, from a sample. The latest cell
+// stands for those of frequent keys, which may be far larger than the rest.
+func (c *combiner) footprint(latest int32) int64 {
+	if c.value.Flat() {
+		return 0
+	}
+	measure := func(number int32) int64 {
+		c.cells.Load(number)
+		return int64(c.value.Footprint())
+	}
+	keys := int64(c.index.Len())
+	samples, sum := min(keys, 32), int64(0)
+	for i := range samples {
+		sum += measure(int32((2*i + 1) * keys / (2 * samples)))
+	}
+	return max(sum*keys/samples, measure(latest))
+}
+
+func (c *combiner) overflow() {
+	if c.partial {
+		c.drain(c.next)
+		return
+	}
+	if c.sorter == nil {
+		c.sorter = spill.NewSorter(c.share.Part(4))
+	}
+	coder := plan.NewCoder(c.out, true)
+	c.drain(func() { c.sorter.Add(coder.Encode()) })
+}
+
+// drain empties the table through the output slots.
+func (c *combiner) drain(next func()) {
+	key, original := plan.BindKey(c.out.Key), plan.Bind(c.out.Key)
+	originals, exact := slices.Clip(c.originals), key.Exact()
+	c.index.Drain(func(number int32, ordered []byte) {
+		c.task.Check()
+		var err error
+		if exact {
+			err = key.Decode(ordered)
+		} else {
+			originals, err = original.Decode(originals)
+		}
+		c.task.Must(c.node, err)
+		c.cells.Load(number)
+		next()
+	})
+	c.cells.Reset()
+	c.originals, c.records, c.nextReview, c.lastDetach = nil, 0, 0, 0
+	c.reviewed.records, c.reviewed.keys = 0, 0
+}
+
+// mergeSorted decodes into the input's slots, which it has finished with.
+func (c *combiner) mergeSorted() {
+	coder := plan.NewCoder(plan.Stream{Key: c.out.Key, Value: c.in.Value}, true)
+	groups := c.sorter.Groups()
+	merge := func(payload []byte) bool {
+		c.task.Must(c.node, coder.Decode(groups.Key, payload))
+		c.cells.Add(0)
+		return true
+	}
+	for groups.Next() {
+		c.task.Check()
+		groups.Payloads(merge)
+		c.cells.Load(0)
+		c.cells.Reset()
+		c.next()
+	}
+}

@@ -1,0 +1,179 @@
+// Package ops makes a plan's nodes: what each does in a task, and how the
+// driver lays it out. It works on slots, so that very little is compiled again
+// for each record type.
+package ops
+
+import (
+	"reflect"
+
+	"github.com/mayfly/mayfly/pkg/codec"
+	"github.com/mayfly/mayfly/pkg/plan"
+)
+
+// Types are the types of a node's records. Key is nil unless they are pairs.
+type Types struct{ Key, Value reflect.Type }
+
+func typesOf(n *plan.Node) Types { return Types{n.Key, n.Value} }
+
+func (t Types) slots() plan.Stream {
+	return plan.Stream{Key: plan.NewSlot(t.Key), Value: plan.NewSlot(t.Value)}
+}
+
+func add(at plan.Place, out Types, parents ...*plan.Node) *plan.Node {
+	return plan.Add(&plan.Node{Place: at, Key: out.Key, Value: out.Value, Parents: parents})
+}
+
+// Link is what a Step works with.
+type Link struct {
+	Task      *plan.Task
+	Partition int
+	In, Out   plan.Stream // only their slots
+	Next      func()      // passes on what is in Out
+}
+
+// Step returns the function to call for each record in a Link's In.
+type Step func(l *Link) (each func())
+
+// narrow adds a node that applies step to each record. Its slots are what slots
+// makes of the parent's.
+func narrow(at plan.Place, parent *plan.Node, out Types, slots func(in plan.Stream) plan.Stream, step Step) *plan.Node {
+	n := add(at, out, parent)
+	n.Open = func(t *plan.Task, s *plan.Split) plan.Stream {
+		in := parent.Open(t, s)
+		l := &Link{Task: t, Partition: s.Partition, In: in, Out: slots(in)}
+		l.Out.Run = in.Run
+		if step != nil {
+			l.Out.Run = func(next func()) {
+				l.Next = next
+				in.Run(step(l))
+			}
+		}
+		return l.Out
+	}
+	return n
+}
+
+// Map adds a node whose step makes new records.
+func Map(at plan.Place, parent *plan.Node, out Types, step Step) *plan.Node {
+	return narrow(at, parent, out, func(plan.Stream) plan.Stream { return out.slots() }, step)
+}
+
+// MapValues adds a node whose step makes new values for the same key.
+func MapValues(at plan.Place, parent *plan.Node, value reflect.Type, step Step) *plan.Node {
+	n := narrow(at, parent, Types{parent.Key, value}, func(in plan.Stream) plan.Stream {
+		return plan.Stream{Key: in.Key, Value: plan.NewSlot(value)}
+	}, step)
+	n.KeepsKeys = true
+	return n
+}
+
+// KeyBy adds a node whose step makes a key for the same value.
+func KeyBy(at plan.Place, parent *plan.Node, key reflect.Type, step Step) *plan.Node {
+	return narrow(at, parent, Types{key, parent.Value}, func(in plan.Stream) plan.Stream {
+		return plan.Stream{Key: plan.NewSlot(key), Value: in.Value}
+	}, step)
+}
+
+// Filter adds a node whose step passes each record on any number of times.
+func Filter(at plan.Place, parent *plan.Node, step Step) *plan.Node {
+	n := narrow(at, parent, typesOf(parent), func(in plan.Stream) plan.Stream { return in }, step)
+	n.KeepsKeys = true
+	return n
+}
+
+// Keys drops the values, at no cost.
+func Keys(at plan.Place, parent *plan.Node) *plan.Node {
+	return narrow(at, parent, Types{Value: parent.Key}, func(in plan.Stream) plan.Stream { return plan.Stream{Value: in.Key} }, nil)
+}
+
+// Values drops the keys, at no cost.
+func Values(at plan.Place, parent *plan.Node) *plan.Node {
+	return narrow(at, parent, Types{Value: parent.Value}, func(in plan.Stream) plan.Stream { return plan.Stream{Value: in.Value} }, nil)
+}
+
+var nothing = reflect.TypeFor[struct{}]()
+
+// AsKeys makes each record a key with no value, at no cost.
+func AsKeys(at plan.Place, parent *plan.Node) *plan.Node {
+	return narrow(at, parent, Types{parent.Value, nothing}, func(in plan.Stream) plan.Stream {
+		return plan.Stream{Key: in.Value, Value: new(struct{})}
+	}, nil)
+}
+
+// Pack adds a node whose records are a struct of a parent's key and value.
+func Pack(at plan.Place, parent *plan.Node, pair reflect.Type) *plan.Node {
+	return Map(at, parent, Types{Value: pair}, func(l *Link) func() {
+		move, next := copier(Fields(l.Out.Value), l.In), l.Next
+		return func() { move(); next() }
+	})
+}
+
+// Unpack undoes Pack, at no cost.
+func Unpack(at plan.Place, parent *plan.Node) *plan.Node {
+	out := Types{parent.Value.Field(0).Type, parent.Value.Field(1).Type}
+	return narrow(at, parent, out, func(in plan.Stream) plan.Stream { return Fields(in.Value) }, nil)
+}
+
+// Fields returns the two fields of a pair as slots.
+func Fields(pair any) plan.Stream {
+	v := reflect.ValueOf(pair).Elem()
+	return plan.Stream{Key: v.Field(0).Addr().Interface(), Value: v.Field(1).Addr().Interface()}
+}
+
+// copier returns a function that copies a record from one stream's slots to another's.
+func copier(to, from plan.Stream) func() {
+	value := codec.Copier(to.Value, from.Value)
+	if to.Key == nil {
+		return value
+	}
+	key := codec.Copier(to.Key, from.Key)
+	return func() { key(); value() }
+}
+
+// Whole adds a node that calls run once for each partition, with streams of the
+// parents' same partitions.
+func Whole(at plan.Place, out Types, run func(p *Partition) error, parents ...*plan.Node) *plan.Node {
+	n := add(at, out, parents...)
+	if len(parents) > 1 {
+		n.Settle = func(_ plan.Driver, parents []*plan.Layout) (*plan.Layout, error) { return zipLayout(at, parents) }
+	}
+	n.Open = func(t *plan.Task, s *plan.Split) plan.Stream {
+		p := &Partition{Task: t, Node: n, Index: s.Partition, Out: out.slots()}
+		for i, parent := range parents {
+			split := s
+			if len(parents) > 1 {
+				split = &s.Parents[i]
+			}
+			p.In = append(p.In, parent.Open(t, split))
+		}
+		p.Out.Run = func(next func()) {
+			p.Next = next
+			err := run(p)
+			t.Check()
+			t.Must(n, err)
+		}
+		return p.Out
+	}
+	return n
+}
+
+// Partition is what the function of a Whole node works with.
+type Partition struct {
+	Task  *plan.Task
+	Node  *plan.Node
+	Index int
+	In    []plan.Stream
+	Out   plan.Stream // only its slots
+	Next  func()      // passes on what is in Out
+
+	read uint // a bit for each of In
+}
+
+// Each reads one of In until more returns false.
+func (p *Partition) Each(input int, more func() bool) {
+	if p.read&(1<<input) != 0 {
+		p.Task.Must(p.Node, plan.Fatal(errReadTwice))
+	}
+	p.read |= 1 << input
+	p.In[input].While(more)
+}

@@ -1,0 +1,153 @@
+package ops
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/mayfly/mayfly/pkg/codec"
+	"github.com/mayfly/mayfly/pkg/plan"
+)
+
+// maxRepeats bounds how often a sample with replacement gives a record, on average.
+const maxRepeats = 1e6
+
+// random gives each partition its own sequence for a seed.
+func random(seed uint64, partition int) *rand.Rand {
+	h := xxh3.Hash128Seed(numberData(int64(partition)), seed)
+	return rand.New(rand.NewPCG(h.Hi, h.Lo))
+}
+
+// Sample adds a node that keeps each record with a probability.
+func Sample(at plan.Place, parent *plan.Node, fraction float64, seed uint64) *plan.Node {
+	checkRange(at, "the fraction", fraction, 0, 1)
+	return sampleBetween(at, parent, 0, fraction, seed)
+}
+
+// sampleBetween keeps the records whose random number is in [lo, hi).
+func sampleBetween(at plan.Place, parent *plan.Node, lo, hi float64, seed uint64) *plan.Node {
+	n := Filter(at, parent, func(l *Link) func() {
+		r := random(seed, l.Partition)
+		return func() {
+			if x := r.Float64(); lo <= x && x < hi {
+				l.Next()
+			}
+		}
+	})
+	n.Params = fmt.Sprint(lo, hi, seed)
+	return n
+}
+
+// SampleBy is Sample with a probability that the function from bind gives for each record.
+func SampleBy(at plan.Place, parent *plan.Node, seed uint64, bind func(in plan.Stream) func() float64) *plan.Node {
+	var n *plan.Node
+	n = Filter(at, parent, func(l *Link) func() {
+		r, fraction := random(seed, l.Partition), bind(l.In)
+		return func() {
+			f := fraction()
+			if !(0 <= f && f <= 1) {
+				l.Task.Must(n, plan.Fatal(fmt.Errorf("a key's fraction is %v, and must be from 0 to 1", f)))
+			}
+			if r.Float64() < f {
+				l.Next()
+			}
+		}
+	})
+	n.Params = fmt.Sprint(seed)
+	return n
+}
+
+// Resample adds a node that gives each record a Poisson number of times.
+func Resample(at plan.Place, parent *plan.Node, mean float64, seed uint64) *plan.Node {
+	checkRange(at, "the fraction", mean, 0, maxRepeats)
+	n := Filter(at, parent, func(l *Link) func() {
+		r := random(seed, l.Partition)
+		arrival := r.ExpFloat64()
+		return func() {
+			for ; arrival < mean; arrival += r.ExpFloat64() {
+				l.Next()
+			}
+			arrival -= mean
+		}
+	})
+	n.Params = fmt.Sprint(mean, seed)
+	return n
+}
+
+// RandomSplit adds nodes that share a parent's records by weight. It caches the
+// parent, since they are disjoint only if all see the same records in the same order.
+func RandomSplit(at plan.Place, parent *plan.Node, weights []float64, seed uint64) []*plan.Node {
+	ends := []float64{0}
+	for i, w := range weights {
+		checkRange(at, "a weight", w, 0, math.MaxFloat32)
+		ends = append(ends, ends[i]+w)
+	}
+	total := ends[len(weights)]
+	if total == 0 {
+		at.Reject(errors.New("some weight must be above zero"))
+	}
+	parent = Cache(at, parent)
+	parts := make([]*plan.Node, len(weights))
+	for i := range parts {
+		parts[i] = sampleBetween(at, parent, ends[i]/total, ends[i+1]/total, seed)
+	}
+	return parts
+}
+
+// TakeSample adds an action that gives count different records, in random order.
+func TakeSample(at plan.Place, parent *plan.Node, count int, seed uint64, slice reflect.Type) *plan.Value {
+	v := Top(at, parent, count, Ranking{Score: reflect.TypeFor[uint64](), Step: func(l *Link) func() {
+		r, score := random(seed, l.Partition), l.Out.Value.(*uint64)
+		return func() { *score = r.Uint64() }
+	}}, slice)
+	v.Node.Params += fmt.Sprint(seed)
+	return v
+}
+
+// Sketch estimates how many distinct values it was given, from the smallest of
+// their hashes. It is exact up to sketchSize, and beyond has a standard error of 1.6%.
+type Sketch []uint64
+
+const sketchSize = 4096
+
+// Add may change the sketch in place.
+func (s Sketch) Add(hash uint64) Sketch {
+	if len(s) == sketchSize && hash >= s[sketchSize-1] {
+		return s
+	}
+	i, found := slices.BinarySearch(s, hash)
+	if found {
+		return s
+	}
+	return slices.Insert(s[:min(len(s), sketchSize-1)], i, hash)
+}
+
+// Merge may change the sketch in place.
+func (s Sketch) Merge(other Sketch) Sketch {
+	for _, hash := range other {
+		s = s.Add(hash)
+	}
+	return s
+}
+
+// Count is the estimate.
+func (s Sketch) Count() int64 {
+	if len(s) < sketchSize {
+		return int64(len(s))
+	}
+	return int64((sketchSize - 1) * (math.MaxUint64 / float64(s[sketchSize-1])))
+}
+
+// HashValues adds a node that replaces each value by its hash as a key.
+func HashValues(at plan.Place, parent *plan.Node) *plan.Node {
+	at.Reject(codec.CheckKey(parent.Value))
+	return MapValues(at, parent, reflect.TypeFor[uint64](), func(l *Link) func() {
+		value, hash := plan.BindKey(l.In.Value), l.Out.Value.(*uint64)
+		return func() { *hash = xxh3.Hash(value.Bytes()); l.Next() }
+	})
+}
