@@ -21,7 +21,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := rootCommand().ExecuteContext(ctx)
 	stop()
-	if status, ok := errors.AsType[exitStatus](err); ok {
+	if status, ok := errors.AsType[exitError](err); ok {
 		os.Exit(int(status))
 	}
 	if err != nil {
@@ -30,10 +30,10 @@ func main() {
 	}
 }
 
-// An exitStatus ends the command with no message, when the cause has been shown.
-type exitStatus int
+// An exitError ends the command with no message, when the cause has been shown.
+type exitError int
 
-func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+func (s exitError) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{

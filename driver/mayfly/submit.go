@@ -177,7 +177,7 @@ func runDriver(ctx context.Context, path string, args, env []string) error {
 	}
 	err := cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
-		return exitStatus(exit.ExitCode())
+		return exitError(exit.ExitCode())
 	}
 	if err != nil {
 		return fmt.Errorf("run the driver: %w", err)

@@ -21,10 +21,10 @@ import (
 // LambdaPlatforms are those that a stack's executors can have.
 var LambdaPlatforms = []string{"linux/amd64", "linux/arm64"}
 
-// Findings is the error of a program that vet refuses.
-type Findings []vet.Finding
+// FindingsError is the error of a program that vet refuses.
+type FindingsError []vet.Finding
 
-func (f Findings) Error() string {
+func (f FindingsError) Error() string {
 	var b strings.Builder
 	b.WriteString("vet found job code that would see other values on an executor:\n")
 	wd, _ := os.Getwd()
@@ -45,7 +45,7 @@ type Vetted struct {
 }
 
 // Vet checks the program, given the environment variables that executors will
-// be sent. The error is a Findings if the program is refused.
+// be sent. The error is a FindingsError if the program is refused.
 func (p *Program) Vet(ctx context.Context, env []string) (*Vetted, error) {
 	file, err := p.cached(ctx, "vet.json", func(file string) error {
 		report, err := vet.Check(ctx, p.main.Dir, platformEnv(Host), p.roles())
@@ -69,7 +69,7 @@ func (p *Program) Vet(ctx context.Context, env []string) (*Vetted, error) {
 		return f.Env != "" && slices.Contains(env, f.Env)
 	})
 	if len(open) > 0 {
-		return nil, Findings(open)
+		return nil, FindingsError(open)
 	}
 	return v, nil
 }

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 )
@@ -13,11 +14,16 @@ type visit struct {
 }
 
 func BenchmarkRecord(b *testing.B) {
+	ints := make([]int64, 100_000)
+	for i := range ints {
+		ints[i] = rand.Int64N(2_000_000)
+	}
 	for name, ptr := range map[string]any{
 		"int":    new(int64(12345)),
 		"string": new("a few words"),
 		"struct": &visit{"https://example.com/a", 123456, 1.5, true},
 		"vector": new(make([]float64, 10)),
+		"ints":   &ints,
 		"time":   new(time.Unix(1_700_000_000, 0).UTC()),
 		"map":    &map[string]int{"a": 1, "b": 2, "c": 3},
 	} {

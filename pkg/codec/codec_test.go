@@ -85,7 +85,7 @@ func TestRecordsAreUnchanged(t *testing.T) {
 		zero  *struct{}
 	}
 	values := []any{
-		&hidden{n: new(0), empty: []int{}, m: map[int]int{}, text: "\xff\x00", zero: &struct{}{}},
+		&hidden{n: new(0), empty: []int{}, none: nil, m: map[int]int{}, text: "\xff\x00", zero: &struct{}{}},
 		&hidden{},
 		&tree{name: "a", children: []tree{{name: "b"}}, pair: &[2]tree{{}, {name: "c"}}, index: map[string]*tree{"": nil, "d": {}}},
 		&struct{}{}, &[0]int{}, &[4]struct{}{}, new(int64(math.MinInt64)), new(uint64(math.MaxUint64)), new(int32(math.MinInt32)),
@@ -112,6 +112,16 @@ func TestRecordsAreUnchanged(t *testing.T) {
 				t.Errorf("%T cut to %d of %d bytes: %v", want, n, len(b), err)
 			}
 		}
+	}
+}
+
+func TestIntegersOfEveryLength(t *testing.T) {
+	var want []uint64
+	for shift := range 64 {
+		want = append(want, 1<<shift, 1<<shift-1, 0xa5c3_96f0_5a3c_690f>>shift)
+	}
+	if got := roundTrip(want); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %x, want %x", got, want)
 	}
 }
 
@@ -276,9 +286,9 @@ func TestCopier(t *testing.T) {
 }
 
 func TestCheckNamesTheField(t *testing.T) {
-	type item struct{ onDone func() }
+	type item struct{ OnDone func() }
 	for want, err := range map[string]error{
-		"field .Items[].onDone is a function": Check(reflect.TypeFor[struct{ Items []*item }]()),
+		"field .Items[].OnDone is a function": Check(reflect.TypeFor[struct{ Items []*item }]()),
 		"field [] is an interface (error)":    Check(reflect.TypeFor[map[int]error]()),
 		"it is of type chan int":              Check(reflect.TypeFor[chan int]()),
 		"is of type unsafe.Pointer":           Check(reflect.TypeFor[unsafe.Pointer]()),

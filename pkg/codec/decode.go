@@ -3,6 +3,7 @@ package codec
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"net/netip"
 	"reflect"
 	"time"
@@ -195,10 +196,11 @@ func (d *decoder) decodeMap(src []byte, at int, s *step, p unsafe.Pointer, count
 
 // claim reports whether the input can still hold n values of least bytes each.
 func (d *decoder) claim(n uint64, least int) bool {
-	if least > 0 && n > uint64(d.unclaimed/least) {
+	overflow, size := bits.Mul64(n, uint64(least))
+	if overflow != 0 || size > uint64(d.unclaimed) {
 		return false
 	}
-	d.unclaimed -= int(n) * least
+	d.unclaimed -= int(size)
 	return true
 }
 
@@ -219,6 +221,16 @@ func (d *decoder) carve(pl *plan, n int) unsafe.Pointer {
 func uvarint(src []byte, at int) (uint64, int) {
 	if at < 0 {
 		return 0, -1
+	}
+	if len(src)-at >= 8 {
+		// Lengths vary from one number to the next, so a loop would mispredict.
+		u := binary.LittleEndian.Uint64(src[at:])
+		if ends := ^u & 0x8080808080808080; ends != 0 {
+			u &= ends ^ (ends - 1)
+			u = u&0x007f007f007f007f | u&0x7f007f007f007f00>>1
+			u = u&0x00003fff00003fff | u&0x3fff00003fff0000>>2
+			return u&0x0fffffff | u>>32<<28, at + bits.TrailingZeros64(ends)/8 + 1
+		}
 	}
 	u, n := binary.Uvarint(src[at:])
 	if n <= 0 {

@@ -29,7 +29,7 @@ func appendTime(dst []byte, t time.Time) []byte {
 	dst = binary.AppendUvarint(dst, zigzag(t.Unix()))
 	nanos, loc := uint64(t.Nanosecond())<<zoneBits, t.Location()
 	if loc == time.UTC {
-		return binary.AppendUvarint(dst, nanos|zoneUTC)
+		return binary.AppendUvarint(dst, nanos)
 	}
 	name, offset := t.Zone()
 	kind := uint64(zoneFixed)
