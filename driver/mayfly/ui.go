@@ -12,7 +12,6 @@ import (
 	"github.com/mayfly/mayfly/driver/ui"
 	"github.com/mayfly/mayfly/pkg/cluster"
 	"github.com/mayfly/mayfly/pkg/history"
-	"github.com/mayfly/mayfly/pkg/stack"
 	"github.com/mayfly/mayfly/pkg/store"
 )
 
@@ -46,5 +45,5 @@ func openSource(ctx context.Context, master string) (ui.Source, error) {
 	if err != nil {
 		return ui.Source{}, err
 	}
-	return ui.Source{Master: s.Master, History: store.Prefixed(s.Store, stack.HistoryPrefix), Stack: s}, nil
+	return ui.Source{Master: s.Master, History: s.History(), Stack: s}, nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/mayfly/mayfly/pkg/registry"
+	"github.com/mayfly/mayfly/pkg/stack"
+	"github.com/mayfly/mayfly/pkg/store"
 )
 
 // AppStatus is what an operator sees of an application. It leaves out the
@@ -65,6 +67,18 @@ func (s *Stack) Kill(ctx context.Context, id string) (AppStatus, error) {
 	app, err := s.end(ctx, id, registry.Killed, "by `mayfly kill`")
 	return statusOf(&app, app.Ended), err
 }
+
+// Kill ends the open application as Stack.Kill does, so that its workers stop
+// even the tasks that ignore a cancellation. If the registry does not answer,
+// they stop as executors with a stuck task do.
+func (c *Cluster) Kill(reason error) {
+	ctx, cancel := context.WithTimeout(c.life, requestTimeout)
+	defer cancel()
+	_, _ = c.Stack.end(ctx, c.app, registry.Killed, reason.Error())
+}
+
+// History returns the store of what outlives the stack's applications.
+func (s *Stack) History() store.Store { return store.Prefixed(s.Store, stack.HistoryPrefix) }
 
 func (s *Stack) end(ctx context.Context, id string, state registry.State, reason string) (registry.App, error) {
 	return s.Registry.UpdateApp(ctx, id, func(a *registry.App, now time.Time) { a.End(state, reason, now) })

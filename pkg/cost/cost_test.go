@@ -12,10 +12,10 @@ func TestCallsAreCountedAtTheirRate(t *testing.T) {
 		"S3 PutObject ListObjectsV2 CreateMultipartUpload UploadPart CompleteMultipartUpload": {S3Writes: 5},
 		"S3 DeleteObject DeleteObjects AbortMultipartUpload":                                  {},
 		"SQS SendMessageBatch ReceiveMessage DeleteQueue":                                     {SQS: 3},
-		"DynamoDB GetItem Query":                    {DynamoReads: 2},
-		"DynamoDB PutItem DeleteItem DescribeTable": {DynamoWrites: 2},
-		"Lambda Invoke GetAccountSettings":          {Invocations: 1},
-		"CloudFormation DescribeStacks":             {},
+		"DynamoDB GetItem Query":                                                              {DynamoReads: 2},
+		"DynamoDB PutItem DeleteItem DescribeTable":                                           {DynamoWrites: 2},
+		"Lambda Invoke GetAccountSettings":                                                    {Invocations: 1},
+		"CloudFormation DescribeStacks":                                                       {},
 	} {
 		var m Meter
 		words := strings.Fields(calls)

@@ -35,13 +35,11 @@ func Folder(setting string) string {
 	return setting
 }
 
-// OpenFolder opens the history in a folder. One that it makes is private to the
-// user, since logs may hold their data.
-func OpenFolder(folder string) (store.Store, error) {
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return nil, err
-	}
-	return store.NewFolder(folder), nil
+// CreateFolder returns the history in a folder. One that it makes is private to
+// the user, since logs may hold their data.
+func CreateFolder(folder string) store.Store {
+	_ = os.MkdirAll(folder, 0o700) // if this fails, so does the first write
+	return store.NewFolder(folder)
 }
 
 // Prune removes the applications that were last written longest ago, until at

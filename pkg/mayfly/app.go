@@ -14,6 +14,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/build"
 	"github.com/mayfly/mayfly/pkg/cluster"
 	"github.com/mayfly/mayfly/pkg/internal/settings"
+	"github.com/mayfly/mayfly/pkg/monitor"
 	"github.com/mayfly/mayfly/pkg/planner"
 	"github.com/mayfly/mayfly/pkg/runner"
 	"github.com/mayfly/mayfly/pkg/wire"
@@ -23,6 +24,7 @@ import (
 // run jobs on it at once.
 type App struct {
 	planner *planner.Planner
+	monitor *monitor.Monitor
 	closing sync.Once
 	closed  error
 }
@@ -39,7 +41,7 @@ func Main(run func(ctx context.Context, app *App, args []string) error, opts ...
 func drive(run func(ctx context.Context, app *App, args []string) error, opts []Option) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	app, err := Open(ctx, opts...)
+	app, err := Open(ctx, withProgress(opts)...)
 	if err != nil {
 		return err
 	}
@@ -78,11 +80,13 @@ func Open(ctx context.Context, opts ...Option) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
+	a := &App{}
+	s.NewRunner = a.logTo(s.NewRunner)
 	services, err := openServices(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	b, err := backend.Open(services, s.Backend)
+	b, err := a.openBackend(services, s)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +97,8 @@ func Open(ctx context.Context, opts ...Option) (*App, error) {
 	if s.Resize != nil {
 		s.Resize(&p.Sizing)
 	}
-	return &App{planner: p}, nil
+	a.planner = p
+	return a, nil
 }
 
 func openServices(ctx context.Context, s *settings.App) (*backend.Services, error) {
@@ -123,6 +128,7 @@ func (a *App) Close() error { return a.close(nil) }
 func (a *App) close(failure error) error {
 	a.closing.Do(func() {
 		a.closed = a.planner.Backend.Close(failure)
+		a.monitor.Close(failure)
 		runner.Unpublish(a.planner.Services.App)
 	})
 	return a.closed

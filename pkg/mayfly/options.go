@@ -87,6 +87,7 @@ func loadSettings(opts []Option) (*settings.App, error) {
 		}
 	}
 	err := cmp.Or(
+		monitorVariables(s),
 		variable("MAYFLY_CORES", &s.Cores, strconv.Atoi),
 		variable("MAYFLY_TASK_CORES", &s.TaskCores, strconv.Atoi),
 		variable("MAYFLY_MAX_FAILURES", &s.Backend.MaxFailures, strconv.Atoi),
@@ -107,7 +108,7 @@ func loadSettings(opts []Option) (*settings.App, error) {
 		return nil, fmt.Errorf("cores (%d), task cores (%d), failures (%d) and the result limit (%d) must be positive",
 			s.Cores, s.TaskCores, s.Backend.MaxFailures, s.MaxResult)
 	}
-	return s, nil
+	return s, checkMaxCost(s.MaxCost)
 }
 
 func variable[T any](name string, to *T, parse func(string) (T, error)) (err error) {

@@ -54,7 +54,8 @@ func (m *Monitor) Meter(b Budget) {
 			}
 			const raise = "raise it with MAYFLY_MAX_COST or mayfly.MaxCost"
 			if usage.Dollars >= b.Cap {
-				b.Stop(fmt.Errorf("%w of %s, by estimate: %s", ErrOverBudget, cost.Dollars(b.Cap), raise))
+				m.overBudget = fmt.Errorf("%w of %s, by estimate: %s", ErrOverBudget, cost.Dollars(b.Cap), raise)
+				b.Stop(m.overBudget)
 				return
 			}
 			if usage.Dollars >= warnAt*b.Cap && !warned {

@@ -3,6 +3,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,8 @@ type Monitor struct {
 	stop       context.CancelFunc
 	stopping   context.Context
 	background sync.WaitGroup
-	pruneErr   error
+	// The background sets these, and Close reads them once it has ended.
+	pruneErr, overBudget error
 
 	mu        sync.Mutex // held while listeners run, so that all hear one order
 	listeners []event.Listener
@@ -117,7 +119,7 @@ func (m *Monitor) Close(failure error) {
 		m.report(m.usage())
 	}
 	end := event.Event{Kind: event.AppEnded, Time: time.Now(), App: &m.config.App}
-	if failure != nil {
+	if failure := cmp.Or(failure, m.overBudget); failure != nil {
 		end.Message = failure.Error()
 	}
 	m.Emit(end)

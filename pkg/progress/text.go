@@ -32,6 +32,9 @@ func summary(t event.Totals, elapsed time.Duration, failed, emulated bool) strin
 	if t.Jobs > 1 {
 		parts = append([]string{count(int64(t.Jobs), "job")}, parts...)
 	}
+	if t.FailedJobs > 0 && !failed {
+		parts = append(parts, count(int64(t.FailedJobs), "failed job"))
+	}
 	if t.FailedTasks > 0 {
 		parts = append(parts, count(int64(t.FailedTasks), "failed attempt"))
 	}

@@ -43,7 +43,7 @@ function home({master, stack, apps}, workers) {
     column("State", s => badge(s.state)),
     column("Started", s => when(s.started)),
     numbers("Duration", s => duration((s.state === "running" ? Date.now() : Date.parse(s.updated)) - Date.parse(s.started))),
-    numbers("Jobs", s => count(s.totals.jobs)),
+    numbers("Jobs", s => count(s.totals.jobs) + (s.totals.failedJobs ? `, ${count(s.totals.failedJobs)} failed` : "")),
     numbers("Tasks", s => count(s.totals.tasks)),
     numbers("Read", s => bytes(s.totals.metrics.input)),
     stack && numbers("Estimated cost", s => s.totals.usage && costOf(s)));

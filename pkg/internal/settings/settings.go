@@ -3,7 +3,10 @@
 package settings
 
 import (
+	"io"
+
 	"github.com/mayfly/mayfly/pkg/backend"
+	"github.com/mayfly/mayfly/pkg/event"
 	"github.com/mayfly/mayfly/pkg/executor"
 	"github.com/mayfly/mayfly/pkg/planner"
 )
@@ -24,6 +27,11 @@ type App struct {
 	Services *backend.Services
 	// Resize, if set, changes the planner's figures.
 	Resize func(*planner.Sizing)
+
+	MaxCost   float64 // dollars
+	Progress  io.Writer
+	History   string // a value of history.Variable
+	Listeners []event.Listener
 }
 
 // Func is a mayfly.Option.
