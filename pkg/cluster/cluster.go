@@ -61,7 +61,7 @@ type Cluster struct {
 
 	published       map[string]*binary // by platform
 	nextPublish     map[string]time.Time
-	avoid           []string // standing workers that could not start an executor
+	avoid           map[string]time.Time // standing workers that failed, and until when
 	standingTrouble string
 }
 
@@ -69,7 +69,7 @@ func newCluster(s *Stack, config Config, app string) *Cluster {
 	return &Cluster{
 		Stack: s, config: config, app: app,
 		wake: make(chan struct{}, 1), emitted: make(chan struct{}, 1), events: make(chan backend.ClusterEvent),
-		published: map[string]*binary{}, nextPublish: map[string]time.Time{},
+		published: map[string]*binary{}, nextPublish: map[string]time.Time{}, avoid: map[string]time.Time{},
 	}
 }
 

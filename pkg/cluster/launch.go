@@ -18,6 +18,9 @@ import (
 // which it has no connection.
 const heartbeatCheck = 500 * time.Millisecond
 
+// avoidTime is how long an application does without a standing worker that failed.
+const avoidTime = 2 * time.Minute
+
 // grantee is an executor that holds a grant.
 type grantee struct {
 	registry.Grant // with a Count of 1, and always an Executor and an Allowance
@@ -125,9 +128,9 @@ func (c *Cluster) remove(g *grantee, exit registry.Exit, throttle error) {
 	case throttle != nil:
 		e.Reason, e.Billed = "throttled", 0
 		c.brake.throttled(now, invocations, "Lambda is throttling its invocations: the account's concurrency is used up (see `mayfly doctor`)")
-	case exit.Cause == registry.NotStarted && g.Worker != "":
-		c.avoid = append(c.avoid, g.Worker)
-		c.standingTrouble = g.Worker + " could not start an executor: " + trouble
+	case g.Worker != "" && (exit.Cause == registry.NotStarted || exit.Abrupt):
+		c.avoid[g.Worker] = now.Add(avoidTime)
+		c.standingTrouble = g.Worker + " failed: " + trouble
 	case exit.Cause == registry.NotStarted:
 		c.brake.strike(now, g.started, startStrikes, invocations, trouble)
 	case exit.Abrupt || exit.Cause == registry.NoBinary || exit.Cause == registry.Stopped:

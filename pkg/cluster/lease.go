@@ -41,9 +41,21 @@ func (c *Cluster) leaseLoop() {
 	}
 }
 
+// fence succeeds if the application was live a moment ago, so that its uploads
+// are safe from the sweeper for another SweepGrace. An answer that was long in
+// coming proves nothing, since the machine may have slept in between.
+func (c *Cluster) fence(ctx context.Context) error {
+	for range 3 {
+		start := time.Now().Round(0) // the monotonic clock stops during sleep
+		if err := c.renew(ctx); err != nil || time.Since(start) < registry.LeaseTime {
+			return err
+		}
+	}
+	return errors.New("renewing the lease: the registry is too slow")
+}
+
 // renew extends the lease, by the registry's clock. It competes with kills and
-// with the sweeper by conditional write, so success means that neither has
-// happened, and that the application's uploads are safe for another SweepGrace.
+// with the sweeper by conditional write.
 func (c *Cluster) renew(ctx context.Context) error {
 	c.mu.Lock()
 	ran := c.ran

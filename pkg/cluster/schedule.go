@@ -52,6 +52,7 @@ func (c *Cluster) needsSchedule(age time.Duration) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.brake.relax(time.Now(), c.running)
+	maps.DeleteFunc(c.avoid, func(_ string, until time.Time) bool { return time.Now().After(until) })
 	capacity := master.Capacity{Stack: &c.Stack.Description}
 	claim := c.claim()
 	return c.ended == nil && (c.stale || c.waiting || capacity.Wanted(&claim) > 0 || len(c.running) > 0 && age >= claimInterval)
@@ -116,7 +117,7 @@ func (c *Cluster) baseClaim() registry.Claim {
 	return registry.Claim{
 		App: c.app, TaskCores: 1, Memory: c.config.Memory,
 		MaxCores: c.config.MaxCores, Consolidate: c.config.Consolidate, StandingOnly: c.config.StandingOnly,
-		Platforms: slices.Sorted(maps.Keys(c.published)), Avoid: slices.Clone(c.avoid),
+		Platforms: slices.Sorted(maps.Keys(c.published)), Avoid: slices.Sorted(maps.Keys(c.avoid)),
 	}
 }
 

@@ -64,11 +64,17 @@ func (c *Claim) Held() int {
 	return cores
 }
 
-// Add records a grant, with any others of its shape on the same function.
+// Add records a grant: with others of its shape on the same function, or as
+// part of an executor on the same worker that has not started.
 func (c *Claim) Add(g Grant) {
 	for i, h := range c.Grants {
 		if g.Function != "" && g.Function == h.Function && g.Cores == h.Cores {
 			c.Grants[i].Count += g.Count
+			return
+		}
+		if g.Worker != "" && g.Worker == h.Worker && g.Executor == "" && h.Executor == "" {
+			c.Grants[i].Cores += g.Cores
+			c.Grants[i].Memory += g.Memory
 			return
 		}
 	}

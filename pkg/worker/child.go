@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mayfly/mayfly/pkg/history"
@@ -32,6 +33,10 @@ const (
 	startTimeout = 30 * time.Second
 	memoryCheck  = 100 * time.Millisecond
 )
+
+// starting is held from a binary's check until it runs, so that no other start
+// replaces it meanwhile, or forks while it is open for writing.
+var starting sync.Mutex
 
 // child is an executor's process.
 type child struct {
@@ -83,8 +88,8 @@ func (w *Worker) runChild(ctx context.Context, r *Request) registry.Exit {
 }
 
 func (w *Worker) start(ctx context.Context, c *child, p registry.Program) error {
-	w.starting.Lock()
-	defer w.starting.Unlock()
+	starting.Lock()
+	defer starting.Unlock()
 	path, err := w.fetch(ctx, p.SHA256)
 	if err != nil {
 		return err

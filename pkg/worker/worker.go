@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"sync"
 
 	"github.com/mayfly/mayfly/pkg/registry"
 	"github.com/mayfly/mayfly/pkg/store"
@@ -32,9 +31,6 @@ type Config struct {
 // Worker can run several executors at once.
 type Worker struct {
 	Config
-	// starting is held from a binary's check until it runs, so that no other
-	// start replaces it meanwhile, or forks while it is open for writing.
-	starting sync.Mutex
 }
 
 // New returns a worker, having removed the scratch space of an earlier one that
