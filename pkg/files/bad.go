@@ -3,12 +3,14 @@ package files
 import (
 	"fmt"
 	"strings"
+
+	"github.com/mayfly/mayfly/pkg/formats"
 )
 
-const (
-	maxSamples    = 5   // bad records that a task keeps to show
-	maxValueShown = 120 // characters
-)
+// MaxSamples is how many skipped records are shown.
+const MaxSamples = 5
+
+const maxValueShown = 120 // characters
 
 // BadRecord describes a record that cannot be decoded.
 type BadRecord struct {
@@ -43,12 +45,12 @@ func (b BadRecord) describe(path string) string {
 func (in *Input) Bad(b BadRecord) error {
 	r := in.reader
 	if r.MaxBad == 0 {
-		return fatalf("%s (SkipBadRecords skips such records)", b.describe(in.Path))
+		return formats.Fatalf("%s (SkipBadRecords skips such records)", b.describe(in.Path))
 	}
 	if r.Skipped.Count++; r.Skipped.Count > r.MaxBad {
-		return fatalf("more than %d bad records, among them %s", r.MaxBad, b.describe(in.Path))
+		return formats.Fatalf("more than %d bad records, among them %s", r.MaxBad, b.describe(in.Path))
 	}
-	if len(r.Skipped.Samples) < maxSamples {
+	if len(r.Skipped.Samples) < MaxSamples {
 		r.Skipped.Samples = append(r.Skipped.Samples, b.describe(in.Path))
 	}
 	return nil
@@ -56,7 +58,7 @@ func (in *Input) Bad(b BadRecord) error {
 
 // Refuse is the error for a bad record that must not be skipped, because the
 // fault is not that record's alone.
-func (in *Input) Refuse(b BadRecord) error { return fatalf("%s", b.describe(in.Path)) }
+func (in *Input) Refuse(b BadRecord) error { return formats.Fatalf("%s", b.describe(in.Path)) }
 
 // Skipped tells of the bad records that were left out.
 type Skipped struct {

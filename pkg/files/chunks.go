@@ -47,6 +47,17 @@ func (d Delimiter) first(buf []byte, final bool) (start, end int) {
 	}
 }
 
+// shortest returns the least length that buf's first record can turn out to have.
+func (d Delimiter) shortest(buf []byte, eof bool) int {
+	if length, _ := d.first(buf, true); length >= 0 {
+		return length
+	}
+	if eof || d == "" {
+		return len(buf)
+	}
+	return len(buf) - len(d) + 1
+}
+
 // whole returns the length of the complete records that buf starts with.
 func (d Delimiter) whole(buf []byte) (n int) {
 	if d == "" {
@@ -108,10 +119,8 @@ func (in *Input) Chunks(d Delimiter, yield func(offset int64, chunk []byte) erro
 			buf = rest
 		}
 		// Only the first record of a buffer has room to pass the limit.
-		if len(buf) > limit {
-			if length, _ := d.first(buf, true); length < 0 || length > limit {
-				return in.TooLong(offset)
-			}
+		if len(buf) > limit && d.shortest(buf, eof) > limit {
+			return in.TooLong(offset)
 		}
 		n = len(buf)
 		if !eof {

@@ -2,6 +2,7 @@ package files
 
 import (
 	"compress/bzip2"
+	"fmt"
 	"io"
 	"path"
 	"strings"
@@ -52,4 +53,24 @@ func decompress(c Compression, r io.Reader) (io.ReadCloser, error) {
 	default:
 		return io.NopCloser(bzip2.NewReader(r)), nil
 	}
+}
+
+// extension is what a file compressed as a whole adds to its name.
+func (c Compression) extension() (string, error) {
+	switch c {
+	case "", Uncompressed:
+		return "", nil
+	case Gzip:
+		return ".gz", nil
+	case Zstd:
+		return ".zst", nil
+	}
+	return "", fmt.Errorf("this format cannot be written with the compression %q: use Gzip or Zstd", c)
+}
+
+func compress(c Compression, w io.Writer) (io.WriteCloser, error) {
+	if c == Gzip {
+		return gzip.NewWriter(w), nil
+	}
+	return zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
 }

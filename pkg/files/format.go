@@ -12,6 +12,8 @@ type ReadFormat struct {
 	Splittable bool
 	// Sampleable says that reading a small piece takes little time.
 	Sampleable bool
+	// Lazy says that Read does not read the file, so it is not fetched ahead.
+	Lazy bool
 	// Read decodes one piece. It stores each record in slot, a pointer that is
 	// the same for all pieces of a task, and calls next, which may panic to end
 	// the task. Every record of a file belongs to exactly one of its pieces.

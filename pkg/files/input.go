@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/mayfly/mayfly/pkg/formats"
 	"github.com/mayfly/mayfly/pkg/store"
 )
 
@@ -38,7 +39,7 @@ func (in *Input) MaxRecord() int {
 
 // TooLong is the error for a record at offset that is larger than MaxRecord.
 func (in *Input) TooLong(offset int64) error {
-	return fatalf("%s: the record at byte %d is longer than the limit of %d bytes; check the file's format and delimiter, or raise MaxRecordSize",
+	return formats.Fatalf("%s: the record at byte %d is longer than the limit of %d bytes; check the file's format and delimiter, or raise MaxRecordSize",
 		in.Path, offset, in.MaxRecord())
 }
 
@@ -49,7 +50,7 @@ func (in *Input) Networked() bool { return in.data == nil && (in.Copy != "" || !
 // clipped to the file.
 func (in *Input) Range(offset, length int64) (io.ReadCloser, error) {
 	if offset < 0 {
-		return nil, fatalf("%s: cannot read at byte %d", in.Path, offset)
+		return nil, formats.Fatalf("%s: cannot read at byte %d", in.Path, offset)
 	}
 	length = min(length, in.Size-offset)
 	if length <= 0 {
@@ -95,7 +96,7 @@ func (in *Input) ReadAt(p []byte, offset int64) (int, error) {
 // its name, in which case offset must be zero. It fetches ahead as far as the
 // piece's End, and beyond that only on demand.
 func (in *Input) Stream(offset int64) (io.ReadCloser, error) {
-	raw := &stream{in: in, offset: offset, length: max(in.End-offset, 0) + chunkSize}
+	raw := in.stream(offset)
 	if in.Compression() == Uncompressed || in.Size == 0 {
 		return raw, nil
 	}
@@ -108,14 +109,39 @@ func (in *Input) Stream(offset int64) (io.ReadCloser, error) {
 	return d, nil
 }
 
+// Bytes reads the whole file, decompressed, as one record.
+func (in *Input) Bytes() ([]byte, error) {
+	if in.Compression() == Uncompressed {
+		if in.Size > int64(in.MaxRecord()) {
+			return nil, in.TooLong(0)
+		}
+		if in.data == nil {
+			if err := in.fetch(); err != nil {
+				return nil, err
+			}
+		}
+		return in.data, nil
+	}
+	body, err := in.Stream(0)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	data, err := io.ReadAll(io.LimitReader(body, int64(in.MaxRecord())+1))
+	if len(data) > in.MaxRecord() {
+		return nil, in.TooLong(0)
+	}
+	return data, err
+}
+
 func (in *Input) readError(err error) error {
 	switch {
 	case errors.Is(err, store.ErrConflict):
-		return fatalf("%s changed while the job was reading it", in.Path)
+		return formats.Fatalf("%s changed while the job was reading it", in.Path)
 	case errors.Is(err, store.ErrNotFound):
-		return fatalf("%s was removed while the job was reading it", in.Path)
+		return formats.Fatalf("%s was removed while the job was reading it", in.Path)
 	case errors.Is(err, store.ErrDenied):
-		return fatalf("read %s: %v", in.Path, err)
+		return formats.Fatalf("read %s: %v", in.Path, err)
 	}
 	return fmt.Errorf("read %s: %w", in.Path, err)
 }

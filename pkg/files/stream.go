@@ -3,6 +3,8 @@ package files
 import (
 	"context"
 	"io"
+
+	"github.com/mayfly/mayfly/pkg/formats"
 )
 
 // stream reads a file as a series of ranges. The first covers the piece; the
@@ -13,6 +15,10 @@ type stream struct {
 	length int64
 	body   io.ReadCloser
 	err    error // what went wrong in the store
+}
+
+func (in *Input) stream(offset int64) *stream {
+	return &stream{in: in, offset: offset, length: max(in.End-offset, 0) + chunkSize}
 }
 
 func (s *stream) Read(p []byte) (n int, err error) {
@@ -144,7 +150,7 @@ func (d *decompressed) blame(err error) error {
 	if d.raw.err != nil {
 		return d.raw.err
 	}
-	return fatalf("%s is not a complete %s file: %v", d.raw.in.Path, d.raw.in.Compression(), err)
+	return formats.Fatalf("%s is not a complete %s file: %v", d.raw.in.Path, d.raw.in.Compression(), err)
 }
 
 func (d *decompressed) Close() error {

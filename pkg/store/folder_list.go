@@ -43,7 +43,7 @@ func (f *Folder) Uploads(ctx context.Context, prefix string) iter.Seq2[Staged, e
 			}
 			dir, name := path.Split(strings.TrimSuffix(e.key, "/"))
 			for _, file := range files {
-				s := Staged{Key: dir + file.Name(), ID: strings.TrimPrefix(name, uploadPrefix)}
+				s := Staged{Key: dir + file.Name(), ID: strings.TrimPrefix(name, UploadPrefix)}
 				if strings.HasPrefix(s.Key, prefix) && !yield(s, nil) {
 					return
 				}
@@ -60,7 +60,7 @@ type entry struct {
 }
 
 func (e entry) isUpload() bool {
-	return e.info.IsDir() && strings.HasPrefix(e.info.Name(), uploadPrefix)
+	return e.info.IsDir() && strings.HasPrefix(e.info.Name(), UploadPrefix)
 }
 
 // walk gives the regular files under prefix and the folders of uploads that
@@ -113,7 +113,7 @@ func (f *Folder) readDir(ctx context.Context, dir, start string) ([]entry, error
 	var entries []entry
 	for _, file := range files {
 		name := file.Name()
-		if !strings.HasPrefix(name, start) && (!file.IsDir() || !strings.HasPrefix(name, uploadPrefix)) {
+		if !strings.HasPrefix(name, start) && (!file.IsDir() || !strings.HasPrefix(name, UploadPrefix)) {
 			continue
 		}
 		info, err := os.Stat(base + name)

@@ -9,13 +9,14 @@ import (
 	"path/filepath"
 )
 
+// UploadPrefix starts the names of the folders that hold a Folder's uploads.
 // An upload is a file with its final name, in a hidden folder of its own beside
 // its destination. So the rename stays on one file system, and the key can be
 // read back from the path however long the name is.
-const uploadPrefix = ".mayfly-upload-"
+const UploadPrefix = ".mayfly-upload-"
 
 func tempPath(path, id string) string {
-	return filepath.Join(filepath.Dir(path), uploadPrefix+filepath.Base(id), filepath.Base(path))
+	return filepath.Join(filepath.Dir(path), UploadPrefix+filepath.Base(id), filepath.Base(path))
 }
 
 type fileUpload struct {
