@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mayfly/mayfly/pkg/executor"
+	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/queue"
 	"github.com/mayfly/mayfly/pkg/store"
 )
@@ -42,6 +43,7 @@ func Local(cores int, memory int64, newRunner executor.NewRunner) (*Services, er
 		Tasks: queues.Open(tasks), Status: queues.Open(status),
 		Cluster: c, Cores: cores, Memory: memory,
 	}
+	c.services = s
 	config := executor.Config{
 		ID: "local", Tasks: s.Tasks, Status: s.Status,
 		Resources: executor.Resources{App: s.App, Store: s.Store, Cores: cores, Memory: memory, Scratch: scratch},
@@ -52,10 +54,11 @@ func Local(cores int, memory int64, newRunner executor.NewRunner) (*Services, er
 }
 
 type localCluster struct {
-	events chan ClusterEvent
-	cancel context.CancelFunc
-	done   chan error
-	remove func() error
+	services *Services
+	events   chan ClusterEvent
+	cancel   context.CancelFunc
+	done     chan error
+	remove   func() error
 }
 
 func (c *localCluster) Events() <-chan ClusterEvent { return c.events }
@@ -69,9 +72,9 @@ func (c *localCluster) Request(d Demand) {
 	}
 }
 
-func (c *localCluster) Close(context.Context, error) error {
+func (c *localCluster) Close(ctx context.Context, _ error) error {
 	c.cancel()
-	return errors.Join(<-c.done, c.remove())
+	return errors.Join(<-c.done, files.NewFS(c.services.Store, c.services.Buckets, false).Recover(ctx), c.remove())
 }
 
 const folderPrefix = "mayfly-app-"

@@ -160,6 +160,9 @@ func (r *Run) Keep(s *dag.Stage) (release func()) {
 // so that a long Run does not grow. Accums no longer counts the stage.
 func (r *Run) Forget(s *dag.Stage) { r.do(func() { r.backend.dag.Forget(r.job.ID, s.ID) }) }
 
+// Warn tells the user something that does not stop the Run.
+func (r *Run) Warn(message string) { r.do(func() { r.backend.warn(message) }) }
+
 // End cancels what still runs and lets go of the Run's outputs.
 func (r *Run) End(counters map[string]int64, failure error) {
 	b := r.backend

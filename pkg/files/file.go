@@ -53,6 +53,15 @@ type FS struct {
 	Remote  bool        // executors cannot reach the driver's disk
 }
 
+// disk is shared because it remembers which folders it made, so that the driver
+// can remove those of a local task that failed.
+var disk = store.NewFolder("")
+
+// NewFS returns an application's FS.
+func NewFS(app store.Store, buckets store.Buckets, remote bool) *FS {
+	return &FS{Disk: disk, Buckets: buckets, App: app, Remote: remote}
+}
+
 func isLocal(path string) bool { return !strings.HasPrefix(path, s3Scheme) }
 
 // absolute checks a user's path and gives it the form of File.Path.

@@ -21,7 +21,7 @@ func shuffling(at plan.Place, opts []ShuffleOption) (how ops.Shuffling) {
 	return how
 }
 
-// PartitionsOption is both a [ShuffleOption] and a ReadOption.
+// PartitionsOption is both a [ShuffleOption] and a [ReadOption].
 type PartitionsOption struct{ n int }
 
 // Partitions asks for exactly n partitions.

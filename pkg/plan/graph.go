@@ -20,7 +20,10 @@ type Graph struct {
 	Broadcasts []*Broadcast
 	Accums     []*Accum
 	Saves      []*Value
-	Result     *Value
+	// Audits run after the actions, and before any save commits. Those of a
+	// successful Run may give warnings.
+	Audits []func(d Driver) (warnings []string, err error)
+	Result *Value
 
 	err      error
 	numbered []any

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/mayfly/mayfly/pkg/dag"
+	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -69,6 +70,8 @@ type Driver interface {
 	Cores() int
 	// TaskBytes is how much of an input of that size each task should read.
 	TaskBytes(total int64) int64
+	// Files holds the inputs and outputs of the Run.
+	Files() *files.Run
 
 	// Layout settles a node, once, after its parents.
 	Layout(n *Node) (*Layout, error)

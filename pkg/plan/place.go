@@ -30,7 +30,7 @@ func (p Place) String() string {
 
 // Site is a call in the user's code. It is turned into text only when shown,
 // because every task builds the plan again.
-type Site [4]uintptr
+type Site [6]uintptr
 
 // Caller returns the Site from which the engine was called.
 func Caller() (s Site) {

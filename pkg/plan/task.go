@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/mayfly/mayfly/pkg/executor"
+	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/spill"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
@@ -54,6 +56,9 @@ type Task struct {
 	SampledFraction float64
 
 	err atomic.Pointer[error]
+
+	mu       sync.Mutex
+	deferred []func()
 }
 
 // Host is what the executor does for its tasks.
@@ -121,4 +126,33 @@ func (t *Task) Read(n *Node, s *Split, cached bool, yield func(records []byte)) 
 	for _, input := range s.Reads {
 		t.Must(n, t.Host.Read(t, input, cached, yield))
 	}
+}
+
+// Defer has f called when the task ends. Any goroutine may call it.
+func (t *Task) Defer(f func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.deferred = append(t.deferred, f)
+}
+
+// End calls what was deferred.
+func (t *Task) End() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, f := range t.deferred {
+		f()
+	}
+	t.deferred = nil
+}
+
+// FS reaches the user's files.
+func (t *Task) FS() *files.FS {
+	return files.NewFS(t.Resources.Store, t.Resources.Buckets, t.Resources.Remote)
+}
+
+// Reader returns a reader of the user's files, whose bytes count as the task's input.
+func (t *Task) Reader() *files.Reader {
+	r := &files.Reader{FS: t.FS()}
+	t.Defer(func() { t.Execution.Metrics.InputBytes += r.Bytes() })
+	return r
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mayfly/mayfly/pkg/backend"
+	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/plan"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
@@ -20,8 +21,9 @@ type Planner struct {
 	MaxResult int64 // bytes that one action may bring to the driver
 	TaskCores int
 
-	serial atomic.Int64 // numbers runs and datasets
-	kept   sync.Map     // of *dataset, by name
+	serial   atomic.Int64 // numbers runs and datasets
+	kept     sync.Map     // of *dataset, by name
+	uploader files.Uploader
 }
 
 // Job is a built plan, and what a task needs to build it again.
@@ -40,6 +42,7 @@ type run struct {
 	ctx         context.Context
 	cancel      context.CancelCauseFunc
 	backend     *backend.Run
+	files       *files.Run
 	serial      int64
 	fingerprint wire.Hash
 
@@ -67,6 +70,7 @@ func (p *Planner) Run(ctx context.Context, job Job) (any, error) {
 		Planner: p, Job: job, backend: b, serial: p.serial.Add(1),
 		fingerprint: job.Graph.Fingerprint(), derived: map[*plan.Value]any{},
 	}
+	r.files = &files.Run{FS: files.NewFS(p.Services.Store, p.Services.Buckets, p.Services.Remote), Uploader: &p.uploader, Fence: p.Services.Fence}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	defer r.cancel(nil)
 	for _, n := range job.Graph.Nodes {
@@ -84,9 +88,26 @@ func (p *Planner) Run(ctx context.Context, job Job) (any, error) {
 			_ = p.Release(name) // it is ours
 		}
 	}
+	r.conclude(err == nil)
 	b.End(r.counters(), err)
 	return result, err
 }
+
+// conclude aborts the saves that did not commit, and gives the warnings.
+func (r *run) conclude(succeeded bool) {
+	if err := r.files.Close(r.ctx); err != nil {
+		r.backend.Warn("cleaning up unfinished output: " + err.Error())
+	}
+	for i := 0; succeeded && i < len(r.Graph.Audits); i++ {
+		warnings, _ := r.Graph.Audits[i](r) // evaluate has seen it pass
+		for _, warning := range warnings {
+			r.backend.Warn(warning)
+		}
+	}
+}
+
+// Files implements plan.Driver.
+func (r *run) Files() *files.Run { return r.files }
 
 // Context implements plan.Driver.
 func (r *run) Context() context.Context { return r.ctx }
@@ -164,6 +185,11 @@ func (r *run) evaluate(v *plan.Value) (result any, err error) {
 	}
 	if err := r.each(len(actions), func(i int) error { _, err := r.act(actions[i]); return err }); err != nil {
 		return nil, err
+	}
+	for _, audit := range r.Graph.Audits {
+		if _, err := audit(r); err != nil {
+			return nil, err
+		}
 	}
 	r.user.Lock()
 	defer r.user.Unlock()

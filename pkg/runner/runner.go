@@ -47,6 +47,7 @@ func (h *host) run(ctx context.Context, e *executor.Execution) (out *wire.Output
 		Budget: spill.Budget{Bytes: memory, Dir: h.resources.Scratch},
 	}
 	defer t.Budget.Close()
+	defer t.End()
 	defer context.AfterFunc(ctx, func() { t.Stop(context.Cause(ctx)) })()
 	err = plan.Catch(func() (err error) {
 		out, err = h.compute(t)
