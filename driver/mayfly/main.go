@@ -49,7 +49,7 @@ func rootCommand() *cobra.Command {
 		buildCommand(),
 		vetCommand(),
 	)
-	root.AddCommand(localCommand(), appsCommand(), workersCommand(), killCommand())
+	root.AddCommand(localCommand(), appsCommand(), workersCommand(), killCommand(), workerCommand())
 	root.AddCommand(logsCommand(), uiCommand())
 	return root
 }

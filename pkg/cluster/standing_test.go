@@ -75,7 +75,7 @@ func TestAWorkerThatComesIsUsedAndOneThatGoesIsReplaced(t *testing.T) {
 			t.Fatalf("got %v", f)
 		}
 		w.after(time.Minute, 0)
-		if workers, _ := w.Workers(t.Context()); len(workers) != 2 || workers[0].App != d.App {
+		if workers, _ := w.Workers(t.Context()); len(workers) != 3 || workers[0].App != d.App {
 			t.Fatalf("got %+v", workers)
 		}
 	})

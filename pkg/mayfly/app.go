@@ -110,7 +110,7 @@ func openServices(ctx context.Context, s *settings.App) (*backend.Services, erro
 	case master == "emulated" || strings.HasPrefix(master, "aws://"):
 		return cluster.Open(ctx, cluster.Config{
 			Master: master, Name: s.Backend.Name, MaxCores: s.Cores, Memory: s.Memory,
-			Consolidate: s.Consolidate, Env: s.Env, Binary: build.Executor,
+			Consolidate: s.Consolidate, StandingOnly: s.StandingOnly, Env: s.Env, Binary: build.Executor,
 		})
 	default:
 		return nil, unknownMaster(master)

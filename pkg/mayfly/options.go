@@ -47,6 +47,10 @@ func MaxResult(bytes int64) Option { return option(func(s *settings.App) { s.Max
 // which have more network between them (MAYFLY_CONSOLIDATE).
 func Consolidate() Option { return option(func(s *settings.App) { s.Consolidate = true }) }
 
+// StandingOnly runs tasks only on machines that `mayfly worker` has joined to the
+// stack, which have no timeout (MAYFLY_STANDING_ONLY).
+func StandingOnly() Option { return option(func(s *settings.App) { s.StandingOnly = true }) }
+
 // Speculation says whether a slow task may be run a second time beside itself
 // (MAYFLY_SPECULATION). By default it may, except in stages meant for side effects.
 func Speculation(on bool) Option { return option(func(s *settings.App) { s.Backend.Speculation = on }) }
@@ -94,6 +98,7 @@ func loadSettings(opts []Option) (*settings.App, error) {
 		variable("MAYFLY_MEMORY", &s.Memory, parseBytes),
 		variable("MAYFLY_MAX_RESULT", &s.MaxResult, parseBytes),
 		variable("MAYFLY_CONSOLIDATE", &s.Consolidate, strconv.ParseBool),
+		variable("MAYFLY_STANDING_ONLY", &s.StandingOnly, strconv.ParseBool),
 		variable("MAYFLY_SPECULATION", &s.Backend.Speculation, strconv.ParseBool),
 	)
 	for _, o := range opts {

@@ -36,6 +36,10 @@ type Worker struct {
 // New returns a worker, having removed the scratch space of an earlier one that
 // died: Lambda keeps /tmp when it restarts a function's process.
 func New(c Config) (*Worker, error) {
+	var err error
+	if c.Dir, err = filepath.Abs(c.Dir); err != nil { // Executors start in another folder.
+		return nil, err
+	}
 	w := &Worker{Config: c}
 	if err := os.RemoveAll(w.scratchDir()); err != nil {
 		return nil, err

@@ -13,13 +13,14 @@ import (
 
 // App holds an application's settings.
 type App struct {
-	Backend     backend.Config
-	Cores       int   // zero is the master's default
-	TaskCores   int   // zero is one
-	Memory      int64 // bytes for each core; zero is the master's default
-	MaxResult   int64
-	Consolidate bool
-	Env         map[string]string
+	Backend      backend.Config
+	Cores        int   // zero is the master's default
+	TaskCores    int   // zero is one
+	Memory       int64 // bytes for each core; zero is the master's default
+	MaxResult    int64
+	Consolidate  bool
+	StandingOnly bool
+	Env          map[string]string
 
 	// NewRunner makes the Runner of a local executor.
 	NewRunner executor.NewRunner
