@@ -256,3 +256,18 @@ func BenchmarkHundredThousandTasks(b *testing.B) {
 		})
 	}
 }
+
+func TestTasksReportedTogetherAreDrawnInTurn(t *testing.T) {
+	m := newModel(time.Time{})
+	m.apply(event.Event{Kind: event.ExecutorAdded, Executor: &event.Executor{ID: "x", Cores: 1}})
+	m.apply(event.Event{Kind: event.StageSubmitted, Stage: &event.Stage{}})
+	for id := range 3 {
+		m.apply(event.Event{Kind: event.TaskEnded, Time: time.Time{}.Add(10 * time.Millisecond), Task: &event.Task{
+			ID: int64(id), Partition: id, Executor: "x", Won: true, Metrics: wire.Metrics{Duration: 2 * time.Millisecond},
+		}})
+	}
+	got := fmt.Sprint(m.timeline(m.jobs[0], moment{at: 10}).Bars)
+	if want := "[0 8000 2000 0 2 0 0 0 6000 2000 0 1 0 0 0 4000 2000 0 0 0 0]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

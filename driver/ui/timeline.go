@@ -50,7 +50,7 @@ func (m *model) timeline(j *job, now moment) timeline {
 		slices.SortFunc(tasks, func(a, b task) int { return cmp.Compare(b.End-b.Start, a.End-a.Start) })
 		tasks = tasks[:maxBars]
 	}
-	slices.SortFunc(tasks, func(a, b task) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortFunc(tasks, func(a, b task) int { return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.ID, b.ID)) })
 	byExecutor := map[string][]*task{}
 	for i := range tasks {
 		name := tasks[i].Executor
@@ -59,6 +59,10 @@ func (m *model) timeline(j *job, now moment) timeline {
 		}
 		byExecutor[name] = append(byExecutor[name], &tasks[i])
 	}
+	// Numbers in names sort by length first.
+	slices.SortFunc(line.Executors, func(a, b lane) int {
+		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	})
 	line.Bars = make([]int64, 0, 7*len(tasks))
 	top := 0
 	for i := range line.Executors {
@@ -67,15 +71,18 @@ func (m *model) timeline(j *job, now moment) timeline {
 		if x := m.byName[lane.Name]; x != nil && x.Cores > 0 {
 			cores = x.Cores
 		}
-		var free []float64 // when each row's last task ends
-		for _, t := range byExecutor[lane.Name] {
-			row := slices.IndexFunc(free, func(end float64) bool { return end <= t.Start })
+		// Reports come late and in batches, so a task may have ended before its
+		// End. Going backwards, one that finds every core busy moves earlier.
+		var free []float64 // each row is free until then
+		for _, t := range slices.Backward(byExecutor[lane.Name]) {
+			row := slices.IndexFunc(free, func(until float64) bool { return until >= t.End })
 			if row < 0 && len(free) < cores {
 				row, free = len(free), append(free, t.End)
 			} else if row < 0 {
-				row = slices.Index(free, slices.Min(free)) // a late report makes tasks seem to overlap
+				row = slices.Index(free, slices.Max(free))
+				t.Start, t.End = t.Start-(t.End-free[row]), free[row]
 			}
-			free[row] = max(free[row], t.End)
+			free[row] = t.Start
 			line.Bars = append(line.Bars, int64(top+row), int64(t.Start*1000), int64((t.End-t.Start)*1000),
 				int64(t.Stage), int64(t.Partition), int64(t.Attempt), int64(slices.Index(barStates, t.State)))
 		}

@@ -33,7 +33,7 @@ const (
 // Display draws an application's progress. It is safe for concurrent use.
 type Display struct {
 	w        io.Writer
-	terminal bool
+	terminal mpb.ConsoleWriter // nil if w is not one
 
 	mu     sync.Mutex
 	start  time.Time
@@ -58,9 +58,11 @@ type stage struct {
 
 // New returns a Display that writes to w.
 func New(w io.Writer) *Display {
-	file, ok := w.(*os.File)
-	terminal := ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-	return &Display{w: w, terminal: terminal, stages: map[int]*stage{}}
+	d := &Display{w: w, stages: map[int]*stage{}}
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		d.terminal = &console{file: file}
+	}
+	return d
 }
 
 // Show is an event.Listener. After AppEnded the Display has no goroutines.
@@ -104,11 +106,11 @@ func (d *Display) Println(text string) {
 }
 
 func (d *Display) println(text string) {
-	w := d.w
+	text = Printable(text)
 	if d.bars != nil {
-		w = d.bars
+		text = eraseBelow + text
 	}
-	_, _ = fmt.Fprintln(w, Printable(text)) // a job does not fail for want of a reader
+	_, _ = fmt.Fprintln(d.w, text) // a job does not fail for want of a reader
 }
 
 func (d *Display) task(e event.Event) {
@@ -164,7 +166,7 @@ func (d *Display) refresh() {
 			continue
 		}
 		status := fmt.Sprintf("%s, %d running, %s", s.tasks(), len(s.running), duration(now.Sub(s.start)))
-		if d.terminal {
+		if d.terminal != nil {
 			s.status.Store(&status)
 			s.shown = now
 			d.draw(s)
@@ -178,7 +180,7 @@ func (d *Display) refresh() {
 func (d *Display) draw(s *stage) {
 	if s.bar == nil && d.drawn < maxBars {
 		if d.bars == nil {
-			d.bars = mpb.New(mpb.WithOutput(d.w), mpb.WithRefreshRate(tick), mpb.WithWidth(30))
+			d.bars = mpb.New(mpb.WithConsoleWriter(d.terminal), mpb.WithRefreshRate(tick), mpb.WithWidth(30))
 		}
 		// With no total at first, a bar never completes by itself. Adding one
 		// fails only if the terminal has gone.

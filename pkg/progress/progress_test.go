@@ -1,6 +1,9 @@
 package progress
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -53,12 +56,20 @@ mayfly: done in 13.0s: 2 stages, 2 tasks, 1 failed attempt, 2.0 GB read, 3.0 kB 
 	})
 }
 
+type sized struct{ console }
+
+func (*sized) GetTermSize() (width, height int, err error) { return 100, 40, nil }
+
 // The bubble fails the test if mpb's goroutines outlive the last bar.
 func TestBarsComeAndGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var out strings.Builder
-		d := New(&out)
-		d.terminal = true
+		file, err := os.Create(filepath.Join(t.TempDir(), "terminal"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer file.Close()
+		d := New(file)
+		d.terminal = &sized{console{file: file}}
 		for id := range 2 * maxBars {
 			d.Show(event.Event{Kind: event.StageSubmitted, Stage: &event.Stage{ID: id, Tasks: 1}})
 		}
@@ -74,6 +85,16 @@ func TestBarsComeAndGo(t *testing.T) {
 		}
 		if d.bars != nil || d.timer != nil || len(d.stages) > 0 {
 			t.Error("something outlived the stages")
+		}
+		out, err := os.ReadFile(file.Name())
+		if err != nil || !strings.Contains(string(out), "░ 0/1 tasks") || !strings.Contains(string(out), eraseBelow+"stage 19 : 0/1 tasks, done") {
+			t.Errorf("the bars were not drawn and then erased: %v\n%q", err, out)
+		}
+		// Climbing at the start of a frame would erase what the program has printed.
+		for frame := range strings.SplitSeq(string(out), eraseBelow) {
+			if strings.Contains(frame, "░") && !strings.HasSuffix(frame, fmt.Sprintf("\x1b[%dA", strings.Count(frame, "\n"))) {
+				t.Fatalf("a frame does not end where it began: %q", frame)
+			}
 		}
 	})
 }

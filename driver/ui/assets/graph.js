@@ -29,7 +29,9 @@ export function graph(app, stages) {
 }
 
 function operators({operators = [], name}) {
-  if (operators.length <= maxLines) return operators.length ? operators : [name];
+  // A stage that writes a shuffle has the name of the operator that reads it.
+  if (!operators.includes(name)) operators = [...operators, `→ ${name}`];
+  if (operators.length <= maxLines) return operators;
   return [...operators.slice(0, 3), `… ${operators.length - 6} more`, ...operators.slice(-3)];
 }
 

@@ -121,7 +121,7 @@ function jobPage(route, app, overview, job, line) {
     figures(["Duration", took(job)], ...totalFigures(job.totals)),
     failureList(app, job.failures),
     job.stages.length > 0 && section("Stage graph", "", graph(app, job.stages)),
-    section("Timeline", "drag to zoom; red tasks failed" + (line.omitted ? `; the ${count(line.omitted)} shortest are left out` : ""),
+    section("Timeline", "drag to zoom; red tasks failed, and grey ones were stopped" + (line.omitted ? `; the ${count(line.omitted)} shortest are left out` : ""),
       timeline(app, job, line)),
     section("Stages", "", table(job.stages, "No stage has run.",
       column("Stage", s => [h("span.swatch", {style: {background: stageColor(s.id)}}), link([app, "stages", s.id], `${s.id} · ${s.name}`)]),
