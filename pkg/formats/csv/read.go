@@ -265,9 +265,7 @@ func (r *reader) decode(record string, cells []cell) error {
 		default:
 			err = formats.ErrMissing
 		}
-		if errors.Is(err, formats.ErrAmbiguous) {
-			return r.in.Refuse(r.bad(r.names[c.index], value, err))
-		} else if err != nil {
+		if err != nil {
 			return r.in.Bad(r.bad(r.names[c.index], value, err))
 		}
 	}

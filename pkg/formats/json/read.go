@@ -137,9 +137,7 @@ func (r reader) emit(record string, place func(*files.BadRecord)) error {
 		r.next()
 		return nil
 	}
-	if place(bad); errors.Is(bad.Err, formats.ErrAmbiguous) {
-		return r.in.Refuse(*bad)
-	}
+	place(bad)
 	return r.in.Bad(*bad)
 }
 
