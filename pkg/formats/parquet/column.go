@@ -43,7 +43,7 @@ type column struct {
 	body       *watched // if the chunk is streamed
 }
 
-func (c *column) reset(chunk *format.ColumnMetaData) {
+func (c *column) reset(chunk *chunkMetaData) {
 	c.i, c.n, c.pageLeft = 0, 0, 0
 	c.chunkLeft, c.codec, c.dictionary = chunk.NumValues, chunk.Codec, values{}
 }

@@ -252,11 +252,13 @@ func (c *column) timeSetter(p *time.Time) setter {
 	}
 }
 
-// int96 reads the timestamps of Impala, Hive and Spark.
+// int96 reads the timestamps of Impala, Hive and Spark. It counts in microseconds
+// as Spark does, and so undoes Spark's overflow for the furthest years.
 func (c *column) int96(v int) time.Time {
 	b := codec.Bytes(c.strings[v])
 	day := int64(int32(binary.LittleEndian.Uint32(b[8:])))
-	return time.Unix((day-julianEpoch)*secondsPerDay, int64(binary.LittleEndian.Uint64(b)))
+	nanos := int64(binary.LittleEndian.Uint64(b))
+	return time.UnixMicro((day-julianEpoch)*secondsPerDay*1e6 + nanos/1000).Add(time.Duration(nanos % 1000))
 }
 
 // show spells a value for a message.

@@ -4,14 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mayfly/mayfly/pkg/files"
@@ -19,9 +17,6 @@ import (
 )
 
 const (
-	tailSize  = 64 << 10 // read in the hope that it holds the footer
-	maxFooter = 128 << 20
-
 	// Column chunks up to smallChunk are fetched whole, and in one request with
 	// neighbours no further than maxGap. Larger ones are streamed side by side.
 	smallChunk  = 1 << 20
@@ -76,7 +71,7 @@ func (r *reader) read(slot any, next func()) error {
 		if len(group.Columns) != leaves {
 			return r.fatal(corruptf("a row group has %d columns of %d", len(group.Columns), leaves))
 		}
-		if middle := min(max(middleOf(group), 0), r.in.Size-1); r.in.Start <= middle && middle < r.in.End && group.NumRows > 0 {
+		if middle := min(max(group.middle(), 0), r.in.Size-1); r.in.Start <= middle && middle < r.in.End && group.NumRows > 0 {
 			if err := r.readGroup(group, row, assemble, next); err != nil {
 				return err
 			}
@@ -88,40 +83,6 @@ func (r *reader) read(slot any, next func()) error {
 
 func (r *reader) fatal(err error) error { return formats.Fatalf("%s: %v", r.in.Path, err) }
 
-func (r *reader) readFooter() (*format.FileMetaData, error) {
-	const trailer = 4 + len(magic)
-	r.tail = make([]byte, min(r.in.Size, tailSize))
-	if _, err := r.in.ReadAt(r.tail, r.in.Size-int64(len(r.tail))); err != nil {
-		return nil, err
-	}
-	switch {
-	case bytes.HasSuffix(r.tail, []byte("PARE")):
-		return nil, r.fatal(errEncrypted)
-	case len(r.tail) < len(magic)+trailer || !bytes.HasSuffix(r.tail, []byte(magic)):
-		return nil, r.fatal(errors.New("not a Parquet file, or one that was cut short: it does not end in " + magic))
-	}
-	size := int64(binary.LittleEndian.Uint32(r.tail[len(r.tail)-trailer:]))
-	start := r.in.Size - int64(trailer) - size
-	if start < 0 || size > maxFooter {
-		return nil, r.fatal(fmt.Errorf("its footer claims %d bytes, more than the file or the limit of %d", size, maxFooter))
-	}
-	data, err := r.fetch(start, start+size)
-	if err != nil {
-		return nil, err
-	}
-	var footer *format.FileMetaData
-	err = guarded(func() (err error) {
-		footer, _, err = new(format.FooterDecoder).Decode(data)
-		return err
-	})
-	if err != nil {
-		return nil, r.fatal(err)
-	}
-	return footer, nil
-}
-
-var errEncrypted = errors.New("Parquet encryption is not supported") //nolint:staticcheck // a proper noun
-
 func (r *reader) fetch(start, end int64) ([]byte, error) {
 	if tailStart := r.in.Size - int64(len(r.tail)); start >= tailStart {
 		return r.tail[start-tailStart : end-tailStart], nil
@@ -131,22 +92,7 @@ func (r *reader) fetch(start, end int64) ([]byte, error) {
 	return data, err
 }
 
-func startOf(chunk *format.ColumnMetaData) int64 {
-	if d := chunk.DictionaryPageOffset; d > 0 && d < chunk.DataPageOffset {
-		return d
-	}
-	return chunk.DataPageOffset
-}
-
-func middleOf(group *format.RowGroup) int64 {
-	if len(group.Columns) == 0 {
-		return 0
-	}
-	last := &group.Columns[len(group.Columns)-1].MetaData
-	return (startOf(&group.Columns[0].MetaData) + startOf(last) + last.TotalCompressedSize) / 2
-}
-
-func (r *reader) readGroup(group *format.RowGroup, firstRow int64, assemble, next func()) (err error) {
+func (r *reader) readGroup(group *rowGroup, firstRow int64, assemble, next func()) (err error) {
 	defer func() {
 		for _, c := range r.columns {
 			c.close()
@@ -188,7 +134,7 @@ func (r *reader) readGroup(group *format.RowGroup, firstRow int64, assemble, nex
 }
 
 // openChunks gives each wanted column the bytes of its chunk.
-func (r *reader) openChunks(group *format.RowGroup) error {
+func (r *reader) openChunks(group *rowGroup) error {
 	type span struct {
 		*column
 		start, end int64
@@ -196,9 +142,9 @@ func (r *reader) openChunks(group *format.RowGroup) error {
 	var small, large []span
 	for _, c := range r.columns {
 		chunk := &group.Columns[c.leaf]
-		start, size := startOf(&chunk.MetaData), chunk.MetaData.TotalCompressedSize
+		start, size := chunk.MetaData.start(), chunk.MetaData.TotalCompressedSize
 		switch {
-		case chunk.CryptoMetadata.Value != nil:
+		case chunk.Crypto.Valid:
 			c.fail(errEncrypted)
 		case chunk.FilePath != "":
 			c.fail(errors.New("values kept in another file are not supported"))
