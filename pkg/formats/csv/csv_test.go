@@ -178,10 +178,13 @@ func TestSkipping(t *testing.T) {
 
 func TestLimitsStopTheReading(t *testing.T) {
 	long := strings.Repeat("x", 16<<20)
-	for input, phrase := range map[string]string{"k,v\n1," + long: "longer than the limit of 1048576", "k,v\n1,\"" + long: "within 1048576 bytes"} {
-		reader := &files.Reader{MaxRecord: 1 << 20}
-		_, err := read[pair](t, Options{}, file{Data: []byte(input), Reader: reader})
-		if formattest.Mentions(t, err, phrase); reader.Bytes() > 2<<20 {
+	for _, test := range []struct {
+		start, phrase    string
+		maxRecord, limit int
+	}{{"1,", "longer than the limit of", 1 << 20, 1 << 20}, {`1,"`, "not closed by the end of the file or within", 0, quotedLimit}} {
+		reader := &files.Reader{MaxRecord: test.maxRecord}
+		_, err := read[pair](t, Options{}, file{Data: []byte("k,v\n" + test.start + long), Reader: reader})
+		if formattest.Mentions(t, err, fmt.Sprint(test.phrase, " ", test.limit)); reader.Bytes() > 3*int64(test.limit) {
 			t.Errorf("read %d bytes before refusing", reader.Bytes())
 		}
 	}

@@ -84,7 +84,7 @@ func TestRecordsOfOtherTypes(t *testing.T) {
 func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 	const good = `{"userid":1,"name":"a"}`
 	for input, phrases := range map[string][]string{
-		good + "\n\n" + `{"userid":"x","name":"a"}`:    {formattest.Name, "line 3", `column "userid"`, `value "\"x\""`, "does not fit int"},
+		good + "\n\n" + `{"userid":"x","name":"a"}`: {formattest.Name, "line 3", `column "userid"`, `value "\"x\""`, "does not fit int"},
 		`{"userid":1}`:                                 {`column "Name"`, "omitzero"},
 		`{"userid":null,"name":"a"}`:                   {`column "userid"`, "pointer"},
 		`{"data":[` + good + `]}`:                      {`column "UserID"`, "no value"},
