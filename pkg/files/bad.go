@@ -1,6 +1,7 @@
 package files
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -43,6 +44,9 @@ func (b BadRecord) describe(path string) string {
 // Bad applies the job's policy to a bad record. It returns nil if the record
 // is to be skipped, and otherwise the error that ends the job.
 func (in *Input) Bad(b BadRecord) error {
+	if errors.Is(b.Err, formats.ErrAmbiguous) {
+		return in.Refuse(b)
+	}
 	r := in.reader
 	if r.MaxBad == 0 {
 		return formats.Fatalf("%s (SkipBadRecords skips such records)", b.describe(in.Path))

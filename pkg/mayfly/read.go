@@ -7,6 +7,8 @@ import (
 	"golang.org/x/text/encoding"
 
 	"github.com/mayfly/mayfly/pkg/files"
+	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/formats/csv"
 	"github.com/mayfly/mayfly/pkg/ops"
 	"github.com/mayfly/mayfly/pkg/plan"
 )
@@ -93,6 +95,8 @@ type readConfig struct {
 
 	at        plan.Place
 	delimiter files.Delimiter
+	csv       csv.Options
+	notation  formats.Notation
 }
 
 func (c *readConfig) atLeast(option string, n, least int64) {
@@ -123,9 +127,7 @@ func SplitSize(bytes int64) ReadOption {
 func RecordDelimiter(delimiter string) ReadOption {
 	return readOption(func(c *readConfig) {
 		c.atLeast("the length of RecordDelimiter", int64(len(delimiter)), 1)
-		if c.at.Op != "TextFile" && c.at.Op != "TextFileWithNames" {
-			c.at.Reject(errors.New("RecordDelimiter applies only to text files"))
-		}
+		onlyFor(c.at, "RecordDelimiter", "TextFile", "TextFileWithNames")
 		c.delimiter = files.Delimiter(delimiter)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mayfly/mayfly/pkg/files"
+	"github.com/mayfly/mayfly/pkg/formats/csv"
 	"github.com/mayfly/mayfly/pkg/ops"
 	"github.com/mayfly/mayfly/pkg/plan"
 )
@@ -73,6 +74,7 @@ type writeConfig struct {
 	mode        files.Mode
 	compression Compression
 	columns     []files.Column
+	csv         csv.Options
 }
 
 type writeOption func(*writeConfig)

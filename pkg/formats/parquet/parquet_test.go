@@ -37,7 +37,7 @@ func mustRead[T any](t testing.TB, f file) []T {
 }
 
 func write[T any](out files.Output, records ...T) ([]byte, error) {
-	format, err := Writer(new(T))
+	format, err := Writer(new(T), out.Compression)
 	if err != nil {
 		return nil, err
 	}
@@ -357,9 +357,9 @@ func TestRefusals(t *testing.T) {
 
 func TestWriteRefusals(t *testing.T) {
 	type tree struct{ Children []tree }
-	_, err := Writer(new(tree))
+	_, err := Writer(new(tree), "")
 	formattest.Mentions(t, err, "Children", "without end")
-	_, err = Writer(new(struct{ Extra any }))
+	_, err = Writer(new(struct{ Extra any }), "")
 	formattest.Mentions(t, err, "Extra", "not supported")
 	_, err = write(files.Output{}, struct{ Name string }{"a\xff"})
 	formattest.Mentions(t, err, "Name", "not UTF-8")

@@ -24,8 +24,8 @@ const (
 )
 
 // Writer returns the format that writes slots of slot's type as Parquet.
-func Writer(slot any) (files.WriteFormat, error) {
-	_, err := newWriter(files.Output{}, slot)
+func Writer(slot any, compression files.Compression) (files.WriteFormat, error) {
+	_, err := newWriter(files.Output{Compression: compression}, slot)
 	return files.WriteFormat{Tag: tag, Extension: ".parquet", CompressesItself: true, NewWriter: newWriter}, err
 }
 
