@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/registry"
 	"github.com/mayfly/mayfly/pkg/stack"
 	"github.com/mayfly/mayfly/pkg/store"
@@ -99,7 +100,11 @@ func (s *Stack) clean(ctx context.Context, id string) error {
 	g.Go(func() error { return s.Queues.Remove(ctx, s.TaskQueue(id)) })
 	g.Go(func() error { return s.Queues.Remove(ctx, s.StatusQueue(id)) })
 	g.Go(func() error {
-		return store.DeleteAll(ctx, s.Store, stack.AppPrefix(id))
+		err := files.Recover(ctx, store.Prefixed(s.Store, stack.AppPrefix(id)), s.Buckets)
+		if err != nil && !errors.Is(err, store.ErrDenied) { // a denial would only be repeated
+			return err
+		}
+		return errors.Join(err, store.DeleteAll(ctx, s.Store, stack.AppPrefix(id)))
 	})
 	if err := g.Wait(); err != nil {
 		return fmt.Errorf("cleaning up after application %s: %w", id, err)
