@@ -1,0 +1,138 @@
+package jobtest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"path"
+	"strings"
+
+	"github.com/mayfly/mayfly/pkg/mayfly"
+)
+
+type paths struct{ In, Out string }
+
+type file = mayfly.Pair[string, string]
+
+var create = mayfly.Define("create", func(p *mayfly.Plan, files []file) mayfly.Value[int64] {
+	return p.Parallelize(files, 0).MapPartitions(func(task *mayfly.Task, in iter.Seq[file], _ func(int)) error {
+		for f := range in {
+			w, err := task.Create(f.Key)
+			if err != nil {
+				return err
+			}
+			if _, err := io.WriteString(w, f.Value); err != nil {
+				return err
+			}
+			if f.Value == "never closed" {
+				continue
+			}
+			if err := w.Close(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}).Count()
+})
+
+var open = mayfly.Define("open", func(p *mayfly.Plan, name string) mayfly.Value[[]string] {
+	return p.Range(0, 1, 1).MapPartitions(func(task *mayfly.Task, _ iter.Seq[int64], emit func(string)) error {
+		r, err := task.Open(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		data, err := io.ReadAll(r)
+		emit(string(data))
+		return err
+	}).Collect()
+})
+
+var lines = mayfly.Define("lines", func(p *mayfly.Plan, in string) mayfly.Value[[]string] {
+	return p.TextFile(in).Collect()
+})
+
+var partitionSizes = mayfly.Define("partition-sizes", func(p *mayfly.Plan, in string) mayfly.Value[[]int] {
+	return mayfly.Glom(p.TextFile(in, mayfly.Partitions(10))).Map(func(lines []string) int { return len(lines) }).Collect()
+})
+
+// everySource gives "name:content" for each line or file.
+var everySource = mayfly.Define("every-source", func(p *mayfly.Plan, in string) mayfly.Value[[]string] {
+	named := p.TextFileWithNames(in, mayfly.SplitSize(3), mayfly.RecordDelimiter(";")).
+		Map(func(name, line string) string { return path.Base(name) + ":" + line })
+	whole := p.WholeFiles(in).Map(func(name string, data []byte) string { return path.Base(name) + ":" + string(data) })
+	opened := p.Files(in).Repartition(1).MapPartitions(func(task *mayfly.Task, in iter.Seq[mayfly.File], emit func(string)) error {
+		for f := range in {
+			data, err := io.ReadAll(task.OpenFile(f))
+			if err != nil {
+				return err
+			}
+			emit(fmt.Sprintf("%s:%s:%d", path.Base(f.Path), data, f.Size))
+		}
+		return nil
+	})
+	return named.Union(whole, opened).Collect()
+})
+
+var sortLines = mayfly.Define("sort-lines", func(p *mayfly.Plan, arg paths) mayfly.Value[mayfly.Saved] {
+	return p.TextFile(arg.In).SortBy(func(line string) string { return line }, mayfly.Partitions(12)).
+		SaveAsTextFile(arg.Out, mayfly.Compress(mayfly.Zstd))
+})
+
+type saving struct {
+	Lines     []string
+	Out, Mode string
+}
+
+var saveByInitial = mayfly.Define("save-by-initial", func(p *mayfly.Plan, arg saving) mayfly.Value[mayfly.Saved] {
+	opts := []mayfly.WriteOption{mayfly.PartitionByFunc("k", func(line string) string { return line[:1] })}
+	modes := map[string]mayfly.WriteOption{"replace": mayfly.Replace(), "partitions": mayfly.ReplacePartitions(), "append": mayfly.Append()}
+	if mode := modes[arg.Mode]; mode != nil {
+		opts = append(opts, mode)
+	}
+	return p.Parallelize(arg.Lines, 2).SaveAsTextFile(arg.Out, opts...)
+})
+
+var pruned = mayfly.Define("pruned", func(p *mayfly.Plan, arg paths) mayfly.Value[[]string] {
+	return p.TextFile(arg.In, mayfly.WhereFolder("k", func(k string) bool { return k == arg.Out })).Collect()
+})
+
+// failsLate has a save that succeeds, and then another action that fails.
+var failsLate = mayfly.Define("fails-late", func(p *mayfly.Plan, out string) mayfly.Value[mayfly.Pair[mayfly.Saved, int64]] {
+	numbers := p.Range(0, 1000, 4)
+	failing := numbers.Repartition(2).Repartition(2).Filter(func(int64) bool { panic("on purpose") })
+	return mayfly.Both(numbers.SaveAsTextFile(out), failing.Count())
+})
+
+var copyLines = mayfly.Define("copy-lines", func(p *mayfly.Plan, arg paths) mayfly.Value[mayfly.Saved] {
+	return p.TextFile(arg.In).KeyBy(strings.ToUpper).SaveAsTextFile(arg.Out, mayfly.Replace())
+})
+
+var mistaken = mayfly.Define("mistaken", func(p *mayfly.Plan, arg paths) mayfly.Value[mayfly.Saved] {
+	numbers := p.Range(0, 1, 1)
+	switch arg.In {
+	case "SplitSize is 0":
+		p.TextFile("in", mayfly.SplitSize(0))
+	case "not both":
+		p.TextFile("in", mayfly.SplitSize(1), mayfly.Partitions(1))
+	case "only to text files":
+		p.WholeFiles("in", mayfly.RecordDelimiter(";"))
+	case "only one of":
+		return numbers.SaveAsTextFile(arg.Out, mayfly.Replace(), mayfly.Append())
+	case "needs PartitionBy":
+		return numbers.SaveAsTextFile(arg.Out, mayfly.ReplacePartitions())
+	case "takes a string":
+		return numbers.SaveAsTextFile(arg.Out, mayfly.PartitionByFunc("k", strings.ToUpper))
+	case "no such column":
+		return numbers.SaveAsTextFile(arg.Out, mayfly.PartitionBy("day"))
+	case "would never run":
+		numbers.SaveAsTextFile(arg.Out + "2")
+	case "which overlap":
+		return mayfly.Both(numbers.SaveAsTextFile(arg.Out), numbers.SaveAsTextFile(arg.Out+"/inner")).
+			Then(func(both mayfly.Pair[mayfly.Saved, mayfly.Saved]) mayfly.Saved { return both.Key })
+	}
+	return numbers.SaveAsTextFile(arg.Out)
+})
