@@ -37,7 +37,7 @@ type batchKey struct {
 type batch struct {
 	wire.Batch
 	batchKey
-	uploads []func() error // of the blobs that it needs
+	uploads []*upload // of the blobs that it needs
 	parcel  string
 }
 
@@ -137,7 +137,7 @@ func (b *Backend) encode(id int64, batches []*batch, parcel *string) ([][]byte, 
 		}
 		group.Go(func() (err error) {
 			for _, upload := range batch.uploads {
-				if err := upload(); err != nil {
+				if err := upload.wait(b.ctx); err != nil {
 					return err
 				}
 			}

@@ -18,34 +18,41 @@ import (
 // inlineBlobs is the most bytes of a stage's blobs that ride in each message.
 const inlineBlobs = 32 << 10
 
+const storeOutage = 10 * time.Second
+
 // blob is a wire.Blob that goes through the store. It has no lineage, so the
 // driver keeps its data to upload it again.
 type blob struct {
 	wire.Blob
-	refs   int          // stages and pins
-	upload func() error // does its work once, off the loop
-	since  int64        // tasks up to this ID were launched before upload was made
+	refs   int // stages and pins
+	upload *upload
+	since  int64 // tasks up to this ID were launched before the upload began
+}
+
+type upload struct {
+	done chan struct{}
+	err  error
+}
+
+func (u *upload) wait(ctx context.Context) error {
+	select {
+	case <-u.done:
+		return u.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Pin puts a blob in the store, where tasks can ask for it by its hash alone,
 // and keeps it there until release.
 func (b *Backend) Pin(ctx context.Context, data wire.Blob) (release func(), err error) {
 	var pinned *blob
-	done := make(chan error, 1)
-	if !b.call(func() {
-		pinned = b.acquire(data)
-		upload := pinned.upload
-		b.helpers.Go(func() { done <- upload() })
-	}) {
+	var upload *upload
+	if !b.call(func() { pinned = b.acquire(data); upload = pinned.upload }) {
 		return nil, b.err()
 	}
 	release = sync.OnceFunc(func() { b.post(func() { b.release(pinned) }) })
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	}
-	if err != nil {
+	if err := upload.wait(ctx); err != nil {
 		release()
 		return nil, err
 	}
@@ -66,7 +73,15 @@ func (b *Backend) acquire(data wire.Blob) *blob {
 func (b *Backend) release(blob *blob) {
 	if blob.refs--; blob.refs == 0 {
 		delete(b.blobs, blob.Hash)
-		b.garbage = append(b.garbage, blob.Key())
+		upload := blob.upload
+		b.background(func() func() {
+			<-upload.done
+			return func() {
+				if b.blobs[blob.Hash] == nil {
+					b.garbage = append(b.garbage, blob.Key())
+				}
+			}
+		})
 	}
 }
 
@@ -77,11 +92,29 @@ func (b *Backend) renew(blob *blob, task int64) {
 		return
 	}
 	blob.since = b.lastTask
-	blob.upload = sync.OnceValue(func() error {
-		if _, err := b.services.Store.Put(b.ctx, blob.Key(), blob.Data, store.Condition{}); err != nil {
-			return fmt.Errorf("storing a value of %d bytes for executors: %w", len(blob.Data), err)
+	u := &upload{done: make(chan struct{})}
+	blob.upload = u
+	b.helpers.Go(func() {
+		defer close(u.done)
+		if err := b.put(blob.Key(), blob.Data); err != nil {
+			u.err = fmt.Errorf("storing a value of %d bytes for executors: %w", len(blob.Data), err)
 		}
-		return nil
+	})
+}
+
+// persist rides out a short failure of the store. A full disk will not pass, so
+// the local master does not wait.
+func (b *Backend) persist(try func() error) error {
+	if !b.services.Remote {
+		return try()
+	}
+	return queue.Persist(b.ctx, storeOutage, try)
+}
+
+func (b *Backend) put(key string, data []byte) error {
+	return b.persist(func() error {
+		_, err := b.services.Store.Put(b.ctx, key, data, store.Condition{})
+		return err
 	})
 }
 
@@ -146,7 +179,7 @@ func (b *Backend) sweep() {
 	keys := b.garbage
 	b.garbage, b.sweeping = nil, true
 	b.background(func() func() {
-		err := queue.Persist(b.ctx, 10*time.Second, func() error { return b.services.Store.Delete(b.ctx, keys...) })
+		err := b.persist(func() error { return b.services.Store.Delete(b.ctx, keys...) })
 		return func() {
 			if b.sweeping = false; err != nil {
 				b.warn(fmt.Sprintf("%d objects stay until the application ends: %v", len(keys), err))
@@ -166,10 +199,7 @@ func (b *Backend) order() {
 	}
 	b.ordering = true
 	b.background(func() func() {
-		err := queue.Persist(b.ctx, outage, func() error {
-			_, err := b.services.Store.Put(b.ctx, wire.ControlKey, wire.Seal(control), store.Condition{})
-			return err
-		})
+		err := b.put(wire.ControlKey, wire.Seal(control))
 		return func() {
 			if b.ordering = false; err != nil {
 				b.warn("executors cannot be told to stop tasks: " + err.Error())

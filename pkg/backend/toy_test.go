@@ -12,6 +12,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/mayfly/mayfly/internal/simulate"
 	"github.com/mayfly/mayfly/pkg/backend"
 	"github.com/mayfly/mayfly/pkg/dag"
 	"github.com/mayfly/mayfly/pkg/executor"
@@ -96,7 +97,7 @@ func (t *toy) newRunner(r *executor.Resources) (executor.Runner, func()) {
 				e.Metrics.CacheMisses++
 			}
 		}
-		if err := sleep(ctx, o.takes); err != nil {
+		if err := simulate.Sleep(ctx, o.takes); err != nil {
 			return nil, err
 		}
 		if o.kind == dag.Cached {
@@ -141,6 +142,9 @@ func readBlock(ctx context.Context, s store.Store, b wire.Block) (records []int,
 	if errors.Is(err, store.ErrNotFound) || err == nil && int64(len(data)) != b.Length {
 		return nil, lost
 	}
+	if err != nil {
+		return nil, err
+	}
 	for record := range slices.Chunk(data, recordSize) {
 		n := binary.LittleEndian.Uint32(record)
 		if n != ^binary.LittleEndian.Uint32(record[4:]) {
@@ -148,7 +152,7 @@ func readBlock(ctx context.Context, s store.Store, b wire.Block) (records []int,
 		}
 		records = append(records, int(n))
 	}
-	return records, err
+	return records, nil
 }
 
 // collect returns a Result stage's records, sorted. Like the real driver, it
@@ -164,6 +168,10 @@ func collect(ctx context.Context, run *backend.Run, s store.Store, stage *dag.St
 			var again []*wire.Output
 			again, err = run.Compute(ctx, backend.Request{Stage: stage, Partitions: []int{p}})
 			copy(outputs[p:], again)
+			continue
+		}
+		if errors.Is(err, simulate.ErrInjected) {
+			err = nil
 			continue
 		}
 		all = append(all, records...)
@@ -189,18 +197,4 @@ func upTo(n int) []int {
 		numbers[i] = i
 	}
 	return numbers
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return ctx.Err()
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

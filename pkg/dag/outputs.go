@@ -131,7 +131,7 @@ func (s *Scheduler) supersede(origin *node, partition int) error {
 		if len(stale[n]) > 0 {
 			affected = append(affected, n)
 			queue = append(queue, n.sortedChildren()...)
-			slices.SortFunc(queue, byNumber)
+			slices.SortFunc(queue, parentsFirst)
 			queue = slices.Compact(queue)
 		}
 	}
@@ -179,6 +179,10 @@ func (n *node) sealed() bool {
 		!slices.ContainsFunc(n.holds, func(h *hold) bool { return h.left != nil })
 }
 
-func (n *node) sortedChildren() []*node { return slices.SortedFunc(maps.Keys(n.children), byNumber) }
+func (n *node) sortedChildren() []*node {
+	return slices.SortedFunc(maps.Keys(n.children), parentsFirst)
+}
 
-func byNumber(a, b *node) int { return cmp.Compare(a.number, b.number) }
+func parentsFirst(a, b *node) int {
+	return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.number, b.number))
+}

@@ -1,7 +1,6 @@
 package dag
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -183,10 +182,10 @@ func without[T comparable](items []T, item T) []T {
 	return slices.Delete(items, i, i+1)
 }
 
-// walk visits stages in descending number, so that each comes after all of its
+// walk visits stages deepest first, so that each comes after all of its
 // readers. It keeps its own stack, because lineage can be very deep.
 type walk struct {
-	stack []*step // ascending
+	stack []*step // parents first
 }
 
 // step is the partitions of one stage that a walk has reached.
@@ -198,9 +197,7 @@ type step struct {
 }
 
 func (w *walk) step(n *node) *step {
-	i, found := slices.BinarySearchFunc(w.stack, n.number, func(s *step, number int) int {
-		return cmp.Compare(s.node.number, number)
-	})
+	i, found := slices.BinarySearchFunc(w.stack, n, func(s *step, n *node) int { return parentsFirst(s.node, n) })
 	if !found {
 		w.stack = slices.Insert(w.stack, i, &step{node: n, parts: map[int]struct{}{}})
 	}

@@ -81,21 +81,43 @@ func (s *Scheduler) intern(stage *Stage) *node {
 
 // describeNode adds or updates the node of a stage whose parents have theirs.
 func (s *Scheduler) describeNode(stage *Stage) {
-	if n := s.nodes[stage.ID]; n != nil {
-		n.stage = stage
+	n := s.nodes[stage.ID]
+	switch {
+	case n == nil:
+		s.numbers++
+		n = &node{number: s.numbers, parts: make([]part, stage.Partitions), missing: stage.Partitions}
+		s.nodes[stage.ID], s.numbered[n.number] = n, n
+	case len(stage.Parents) == 0 && len(n.parents) > 0:
+		n.cut = stage
 		return
 	}
-	s.numbers++
-	n := &node{stage: stage, number: s.numbers, parts: make([]part, stage.Partitions), missing: stage.Partitions}
-	s.nodes[stage.ID], s.numbered[n.number] = n, n
+	n.stage = stage
 	for _, description := range stage.Parents {
 		parent := s.nodes[description.ID]
 		if parent.children == nil {
 			parent.children = map[*node]struct{}{}
 		}
-		if _, twice := parent.children[n]; !twice {
+		if _, linked := parent.children[n]; !linked {
 			parent.children[n] = struct{}{}
 			n.parents = append(n.parents, parent)
+			n.deepen(parent.depth + 1)
+		}
+	}
+}
+
+// deepen raises a stage's depth, and its descendants' with it.
+func (n *node) deepen(depth int) {
+	if n.depth >= depth {
+		return
+	}
+	n.depth = depth
+	for stack := []*node{n}; len(stack) > 0; {
+		n, stack = stack[len(stack)-1], stack[:len(stack)-1]
+		for child := range n.children {
+			if child.depth <= n.depth {
+				child.depth = n.depth + 1
+				stack = append(stack, child)
+			}
 		}
 	}
 }
@@ -120,7 +142,8 @@ func (s *Scheduler) wake(n *node) {
 	}
 }
 
-// Keep makes a stage's outputs outlive the run, until Unkeep.
+// Keep makes a stage's outputs outlive the run, until Unkeep. A description
+// with no parents cuts the stage's lineage, once no run holds the stage.
 func (s *Scheduler) Keep(runID int, stage *Stage) {
 	n := s.intern(stage)
 	n.keepers = append(n.keepers, runID)
@@ -150,7 +173,7 @@ func (s *Scheduler) EndRun(id int) {
 	for _, j := range r.sortedJobs() {
 		s.fail(j, ErrRunEnded)
 	}
-	for _, n := range slices.SortedFunc(maps.Keys(r.holds), byNumber) {
+	for _, n := range slices.SortedFunc(maps.Keys(r.holds), parentsFirst) {
 		s.unhold(r.holds[n])
 	}
 	delete(s.runs, id)
@@ -166,6 +189,13 @@ func (n *node) held() bool { return len(n.holds) > 0 || len(n.keepers) > 0 }
 
 // settle disposes of a stage's outputs if nothing holds them any more.
 func (s *Scheduler) settle(n *node, reusable bool) {
+	if n.cut != nil && len(n.holds) == 0 {
+		if len(n.keepers) > 0 {
+			n.stage = n.cut
+			s.collect(n.orphan())
+		}
+		n.cut = nil
+	}
 	if n.held() {
 		return
 	}
@@ -181,26 +211,38 @@ func (s *Scheduler) settle(n *node, reusable bool) {
 	}
 }
 
-// evict drops a stage's outputs. The stage itself, and so its ancestors, stay
-// only while they are the lineage of another.
+// evict drops a stage's outputs.
 func (s *Scheduler) evict(n *node) {
 	s.wake(n)
 	for p := range n.parts {
 		s.discard(n, p)
 	}
-	for stack := []*node{n}; len(stack) > 0; {
-		n, stack = stack[len(stack)-1], stack[:len(stack)-1]
-		if n.held() || n.idle != nil || len(n.children) > 0 {
-			continue
-		}
-		delete(s.nodes, n.stage.ID)
-		delete(s.numbered, n.number)
-		for _, parent := range n.parents {
-			if delete(parent.children, n); len(parent.children) == 0 {
-				stack = append(stack, parent)
-			}
+	s.collect([]*node{n})
+}
+
+// collect removes those of the stages, and of their ancestors, that have no
+// outputs to keep and are not the lineage of another.
+func (s *Scheduler) collect(stack []*node) {
+	for len(stack) > 0 {
+		n := stack[len(stack)-1]
+		stack = stack[:len(stack)-1]
+		if !n.held() && n.idle == nil && len(n.children) == 0 {
+			delete(s.nodes, n.stage.ID)
+			delete(s.numbered, n.number)
+			stack = append(stack, n.orphan()...)
 		}
 	}
+}
+
+// orphan unlinks a stage from its parents, and returns those left childless.
+func (n *node) orphan() (childless []*node) {
+	for _, parent := range n.parents {
+		if delete(parent.children, n); len(parent.children) == 0 {
+			childless = append(childless, parent)
+		}
+	}
+	n.parents = nil
+	return childless
 }
 
 // StageAccums are the accumulators of a stage's winners, in partition order.
@@ -214,7 +256,7 @@ type StageAccums struct {
 // datasets that only other runs keep, and their ancestors.
 func (s *Scheduler) Accums(runID int) []StageAccums {
 	var walk walk
-	for _, n := range slices.SortedFunc(maps.Keys(s.run(runID).holds), byNumber) {
+	for _, n := range slices.SortedFunc(maps.Keys(s.run(runID).holds), parentsFirst) {
 		for p, left := range s.runs[runID].holds[n].left {
 			if left && (n.accums || len(n.parents) > 0) {
 				walk.step(n).add(p)

@@ -43,7 +43,9 @@ type wait struct {
 // node is what is known of all stages with one ID.
 type node struct {
 	stage    *Stage // the newest description
-	number   int    // greater than those of its ancestors
+	cut      *Stage // a newer one with no parents, which waits until no run holds the stage
+	number   int
+	depth    int // greater than those of its ancestors
 	parents  []*node
 	children map[*node]struct{}
 	parts    []part

@@ -197,8 +197,10 @@ type stop struct {
 	at     time.Duration
 }
 
+// stop lists a task in wire.Control. If it is listed already and has gone on for
+// a while, the order may have been lost, and is given again.
 func (s *Scheduler) stop(id int64, except string) {
-	if old, listed := s.stops[id]; !listed || old.except != except {
+	if old, listed := s.stops[id]; !listed || old.except != except || s.now-s.ordered > warnAfter {
 		s.changed = true
 	}
 	s.stops[id] = stop{except, s.now}
@@ -210,7 +212,7 @@ func (s *Scheduler) Control() (c wire.Control, changed bool) {
 	if !s.changed {
 		return c, false
 	}
-	s.changed = false
+	s.changed, s.ordered = false, s.now
 	c.Stop = make(map[int64]string, len(s.stops))
 	for id, stop := range s.stops {
 		c.Stop[id] = stop.except

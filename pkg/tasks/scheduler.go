@@ -102,7 +102,8 @@ type Scheduler struct {
 	cores     int         // of the usable executors
 
 	stops   map[int64]stop
-	changed bool // Control has changed
+	changed bool          // Control has changed
+	ordered time.Duration // when Control was last taken
 
 	progress time.Duration // when a task last ran, or there was none to run
 	warned   bool
