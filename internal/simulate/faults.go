@@ -23,7 +23,7 @@ type Faults struct {
 
 	// For each message.
 	Duplicate, Delay, Drop float64
-	// For each poll: one that nobody waits for takes a message first.
+	// For each poll for tasks: one that nobody waits for takes a message first.
 	Abandon float64
 	// For each call: it fails before it has any effect, or after some or all.
 	Refuse, LoseResponse float64
@@ -146,7 +146,7 @@ func (q faultyQueue) deliver(body []byte) {
 }
 
 func (q faultyQueue) Receive(ctx context.Context, limit int, wait time.Duration) ([]queue.Message, error) {
-	if q.dice.roll(q.config.Faults.Abandon) {
+	if q.inner == q.tasks && q.dice.roll(q.config.Faults.Abandon) {
 		q.routines.Go(func() { _, _ = q.inner.Receive(q.Cluster.ctx, 1, wait) })
 	}
 	return q.fetch(ctx, func() ([]queue.Message, error) { return q.inner.Receive(ctx, limit, wait) })

@@ -79,9 +79,13 @@ type Backend struct {
 	executors int
 	receivers int
 	auditing  map[int]bool // stages whose outputs are being looked for
-	garbage   []string
-	sweeping  bool
-	ordering  bool // a wire.Control is being written
+	// On the local master, unreported has the Run of each task that was sent and
+	// has not reported its end.
+	unreported map[int64]int
+	drains     []drain
+	garbage    []string
+	sweeping   bool
+	ordering   bool // a wire.Control is being written
 }
 
 // Open starts the driver's loop. From then on the Backend owns the services,
@@ -105,6 +109,7 @@ func Open(s *Services, c Config) (*Backend, error) {
 		requests: map[string]cost.Requests{},
 		dag:      dag.New(), tasks: scheduler, now: time.Now(),
 		jobs: map[int]*job{}, stages: map[int]*stage{}, blobs: map[wire.Hash]*blob{}, auditing: map[int]bool{},
+		unreported: map[int64]int{},
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	go b.loop()

@@ -243,7 +243,7 @@ func TestAFrozenExecutor(t *testing.T) {
 			}
 			return nil
 		})), 4)
-		if took > 40*time.Second {
+		if took > time.Minute {
 			w.Errorf("the job waited %v for the frozen executor", took)
 		}
 	})

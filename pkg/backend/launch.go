@@ -64,6 +64,9 @@ func (b *Backend) launch(a tasks.Launch) {
 			task.Split = s.Split(t.Partition)
 		}
 		into.Tasks = append(into.Tasks, task)
+		if !b.services.Remote {
+			b.unreported[t.ID] = s.event.Job
+		}
 		b.lastTask = max(b.lastTask, t.ID)
 	}
 }
@@ -175,6 +178,7 @@ func (b *Backend) sent(batches []*batch, parcel string, err error) {
 					b.renew(blob, t.ID)
 				}
 			}
+			delete(b.unreported, t.ID)
 			b.tasks.Unsent(t.ID, err)
 			b.apply()
 		}

@@ -6,8 +6,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -73,6 +77,30 @@ func TestLocalRemovesItsFolderAndThoseOfDeadProcesses(t *testing.T) {
 	if folders := must(os.ReadDir(temp)); len(folders) > 0 {
 		t.Errorf("left behind: %v", folders)
 	}
+}
+
+func TestLocalFailsAtOnceButAfterItsTasksHaveStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var engine toy
+		var running, failures atomic.Int64
+		s, b := openLocal(t, engine.newRunner)
+		stage := engine.stage(op{name: "job", kind: dag.Result, partitions: 2, before: func(ctx context.Context, e *executor.Execution, r *executor.Resources) error {
+			running.Add(1)
+			defer running.Add(-1)
+			if e.Task.Partition == 0 {
+				return forever(ctx, e, r)
+			}
+			time.Sleep(time.Second)
+			failures.Add(1)
+			runtime.Goexit() // as t.Fatal does in a user's test
+			return nil
+		}})
+		run := must(b.Begin("job", ""))
+		defer run.End(nil, nil)
+		if _, err := collect(t.Context(), run, s.Store, stage); err == nil || running.Load() > 0 || failures.Load() != 1 {
+			t.Errorf("got the error %v after %d failures, with %d tasks running", err, failures.Load(), running.Load())
+		}
+	})
 }
 
 func emptyRunner(*executor.Resources) (executor.Runner, func()) {

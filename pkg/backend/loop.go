@@ -82,6 +82,7 @@ func (b *Backend) flush() {
 	b.send()
 	b.order()
 	b.sweep()
+	b.checkDrains()
 	cores, taskCores, memory := b.tasks.Demand()
 	if d := (Demand{min(cores, b.services.Cores), taskCores, memory}); d != b.demand {
 		b.demand = d
@@ -159,7 +160,7 @@ func (b *Backend) open(a dag.Open) {
 	b.tasks.Open(tasks.Set{
 		Stage: a.Number, Job: a.Job.Run, Pool: j.pool, Cores: max(s.Cores, 1), MaxTasks: s.MaxTasks,
 		MaxFailures: cmp.Or(j.maxFailures, b.config.MaxFailures),
-		Speculate:   b.config.Speculation && !s.SideEffects,
+		Speculate:   b.config.Speculation, SideEffects: s.SideEffects,
 	})
 	b.emit(event.Event{Kind: event.StageSubmitted, Stage: s.event})
 	if s.Cores > b.services.Cores {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/mayfly/mayfly/pkg/dag"
 	"github.com/mayfly/mayfly/pkg/event"
@@ -105,18 +107,52 @@ func (r *Run) submit(ctx context.Context, request Request, window int) (int, *jo
 	return id, j
 }
 
-func (r *Run) await(ctx context.Context, id int, j *job) dag.Deliver {
+func (r *Run) await(ctx context.Context, id int, j *job) (answer dag.Deliver) {
 	b := r.backend
 	select {
-	case answer := <-j.answers:
-		return answer
+	case answer = <-j.answers:
 	case <-ctx.Done():
-		err := context.Cause(ctx)
-		b.call(func() { b.dag.Cancel(id, err) })
-		return dag.Deliver{Err: err}
+		answer.Err = context.Cause(ctx)
+		b.call(func() { b.dag.Cancel(id, context.Cause(ctx)) })
 	case <-b.stopped:
-		return dag.Deliver{Err: b.err()}
+		answer.Err = b.err()
 	}
+	if answer.Err != nil && !b.services.Remote {
+		d := drain{r.job.ID, time.Now().Add(drainTimeout), make(chan struct{})}
+		b.post(func() { b.drains = append(b.drains, d) })
+		select {
+		case <-d.done:
+		case <-b.stopped:
+		}
+	}
+	return answer
+}
+
+// drain waits for a failed Run's stopped tasks to end. On the local master they
+// write in the user's folders, which the caller is about to clean up.
+type drain struct {
+	run      int
+	deadline time.Time
+	done     chan struct{}
+}
+
+const drainTimeout = 500 * time.Millisecond
+
+func (b *Backend) checkDrains() {
+	if len(b.drains) == 0 {
+		return
+	}
+	stopping := map[int]bool{}
+	for task, run := range b.unreported {
+		stopping[run] = stopping[run] || !b.tasks.Tracks(task)
+	}
+	b.drains = slices.DeleteFunc(b.drains, func(d drain) bool {
+		over := !stopping[d.run] || b.now.After(d.deadline)
+		if over {
+			close(d.done)
+		}
+		return over
+	})
 }
 
 // do runs f on the loop, unless the Run has ended.

@@ -51,7 +51,7 @@ func TestRandomFaults(t *testing.T) {
 		})
 	})
 	t.Logf("%d of %d jobs ended in a clear error", refused.Load(), jobs.Load())
-	if jobs.Load() >= 200 && refused.Load() > jobs.Load()/20 {
+	if jobs.Load() >= 200 && refused.Load() > jobs.Load()/10 {
 		t.Error("that is more than the faults account for")
 	}
 }

@@ -110,6 +110,7 @@ func (b *Backend) onReport(r *wire.Report) {
 		if e.Failure != nil && e.Failure.Kind == wire.BlobMissing {
 			b.restore(e.Task, e.Failure)
 		}
+		delete(b.unreported, e.Task)
 		b.tasks.Ended(r.Executor, e)
 		b.apply()
 	}

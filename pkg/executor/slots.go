@@ -98,8 +98,7 @@ func (e *executor) next() *task {
 		e.backlog[0] = nil
 		e.backlog = e.backlog[1:]
 		if e.orders.Stops(e.ID, t.ID) {
-			delete(e.held, t.ID)
-			e.reportWithin(e.linger)
+			e.giveBack(t, "was told to drop it")
 			continue
 		}
 		e.free -= t.cores

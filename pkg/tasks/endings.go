@@ -36,6 +36,9 @@ func (s *Scheduler) win(t *task, e *executor, ending wire.Ending) {
 	// Twins end first, so that the winner is the last that is heard of the slot.
 	p.tasks = without(p.tasks, t)
 	s.clear(p, "another attempt succeeded")
+	if t.Speculative {
+		p.set.futile--
+	}
 	p.set.observe(ending.Metrics.Duration)
 	delete(p.set.slots, p.partition)
 	e.strikes = max(0, e.strikes-1)

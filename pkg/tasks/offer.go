@@ -37,6 +37,9 @@ func (s *Scheduler) offer(t *set) {
 	load := s.loadOf(t)
 	// The last tasks of a stage must not all go to one executor.
 	room := max(1, min(packLoad/load, t.queued/(2*s.cores)))
+	if t.SideEffects {
+		room = 1
+	}
 	var pack Launch
 	for len(pack.Tasks) < room && t.index >= 0 {
 		p := t.queue[0]
@@ -93,7 +96,8 @@ func (s *Scheduler) route(p *slot) (*executor, bool) {
 			best = e
 		}
 	}
-	if suited == len(s.usable) || len(s.usable) == 1 {
+	// Where it has failed may be an executor that is dismissed but still polls.
+	if len(p.failedOn) == 0 && (suited == len(s.usable) || len(s.usable) == 1) {
 		return nil, best != nil
 	}
 	return best, best != nil

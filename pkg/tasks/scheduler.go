@@ -31,6 +31,9 @@ type Set struct {
 	MaxTasks    int // at once; zero for no cap
 	MaxFailures int // of one partition
 	Speculate   bool
+	// SideEffects rules out all that can run a task twice when nothing is wrong:
+	// copies, and waiting at one executor until another takes the task over.
+	SideEffects bool
 }
 
 // set manages a Set's tasks.
@@ -48,6 +51,7 @@ type set struct {
 	durations []time.Duration // of the winners
 	sorted    int             // durations[:sorted] is in order
 	recent    time.Duration   // their moving average
+	futile    int             // speculative copies that have not won, or not yet
 }
 
 // slot is a partition's history in a set.
@@ -100,6 +104,7 @@ type Scheduler struct {
 	executors map[string]*executor
 	usable    []*executor // in the order they came
 	cores     int         // of the usable executors
+	wasted    int         // the free cores of those that live but are retiring or silent
 
 	stops   map[int64]stop
 	changed bool          // Control has changed
@@ -176,7 +181,9 @@ func (s *Scheduler) Add(stage, partition int, preferred string) {
 		p = &slot{set: t, partition: partition}
 		t.slots[partition] = p
 	}
-	p.preferred = preferred
+	if !t.SideEffects {
+		p.preferred = preferred
+	}
 	s.enqueue(p)
 }
 
@@ -187,15 +194,15 @@ func (s *Scheduler) Withdraw(stage, partition int) {
 	}
 }
 
-// enqueue has a task launched for the slot. Retries go first, so that a task
-// that always fails ends its job early.
+// enqueue has a task launched for the slot. Retries and copies go first, so
+// that a task that always fails ends its job early.
 func (s *Scheduler) enqueue(p *slot) {
 	if p.queued {
 		return
 	}
 	p.queued = true
 	p.set.queued++
-	if p.failure != nil {
+	if p.failure != nil || len(p.tasks) > 0 {
 		p.set.queue = slices.Insert(p.set.queue, 0, p)
 	} else {
 		p.set.queue = append(p.set.queue, p)
@@ -264,7 +271,10 @@ func (s *Scheduler) Demand() (cores, taskCores int, memory int64) {
 			memory = max(memory, p.memory)
 		}
 	}
-	return s.demand, taskCores, memory
+	if s.demand > 0 {
+		cores = s.demand + s.wasted
+	}
+	return cores, taskCores, memory
 }
 
 // Describe has a line for each of the first few open stages.

@@ -13,8 +13,9 @@ import (
 
 const (
 	// silence is how long a running task or an executor may go unmentioned. It
-	// covers a frozen executor and a last report that never arrives alike.
-	silence = 30 * time.Second
+	// covers a frozen executor and a last report that never arrives alike. It is
+	// longer than a swallowed report stays hidden.
+	silence = 45 * time.Second
 	// recall is how long stopped tasks and removed executors are remembered.
 	recall = 2 * time.Minute
 
@@ -23,12 +24,6 @@ const (
 	// It doubles each time that a task is sent.
 	patience = time.Second
 	maxSends = 6
-
-	// A task is a straggler once half of its stage is done, and it has run for
-	// this many times the median, and for at least minStraggle.
-	straggleFactor = 1.5
-	minStraggle    = 500 * time.Millisecond
-	maxCopies      = 2
 
 	warnAfter    = 15 * time.Second
 	stallAfter   = 10 * time.Minute
@@ -44,18 +39,17 @@ func (s *Scheduler) Tick() {
 	for _, t := range s.tasks {
 		switch {
 		case t.owner == nil:
-			if s.now-t.sent >= patience<<(t.sends-1) {
+			if s.now-t.sent >= t.patience() {
 				unstarted = append(unstarted, t)
 			}
 		case s.now-t.heard > silence:
 			silent = append(silent, t)
-		case s.straggles(t):
+		case t.slot.set.Speculate && !t.slot.set.SideEffects && s.now-t.started >= minStraggle:
 			slow = append(slow, t)
 		}
 	}
 	for _, t := range byID(slow) {
-		t.slot.copies++
-		s.enqueue(t.slot)
+		s.speculate(t)
 	}
 	for _, t := range byID(silent) {
 		if s.Tracks(t.ID) {
@@ -67,24 +61,17 @@ func (s *Scheduler) Tick() {
 	s.watch()
 }
 
+// patience is longer where a second start would repeat a side effect.
+func (t *task) patience() time.Duration {
+	if t.slot.set.SideEffects {
+		return max(4*patience, patience<<(t.sends-1))
+	}
+	return patience << (t.sends - 1)
+}
+
 func byID(tasks []*task) []*task {
 	slices.SortFunc(tasks, func(a, b *task) int { return cmp.Compare(a.ID, b.ID) })
 	return tasks
-}
-
-func (s *Scheduler) straggles(t *task) bool {
-	p, set := t.slot, t.slot.set
-	elapsed := s.now - t.started
-	if !set.Speculate || elapsed < minStraggle || p.queued || len(p.tasks) > 1 || p.copies >= maxCopies ||
-		len(set.durations) < len(set.slots) || s.load >= s.cores*fullLoad {
-		return false
-	}
-	// Sorting again only after a tenth more keeps the cost low in a large stage.
-	if len(set.durations) > set.sorted+set.sorted/10 {
-		slices.Sort(set.durations)
-		set.sorted = len(set.durations)
-	}
-	return float64(elapsed) > straggleFactor*float64(set.durations[set.sorted/2])
 }
 
 // resend sends overdue tasks again, for as many cores as have long been idle.
@@ -114,10 +101,10 @@ func (s *Scheduler) resend(overdue []*task) {
 }
 
 // welcomes reports whether an idle executor should get an overdue task. One
-// where it has failed gets it only if the executor that it went to is no better.
+// where it has failed gets it only if no other can, or has for a long time.
 func (s *Scheduler) welcomes(e *executor, t *task) bool {
-	a := t.address
-	return e.suits(t.slot) || e.fits(t.slot) && (a == nil || !a.usable || !a.suits(t.slot) || a.idle > 0)
+	suits := func(e *executor) bool { return e.suits(t.slot) }
+	return suits(e) || e.fits(t.slot) && (s.now-t.sent > silence || !slices.ContainsFunc(s.usable, suits))
 }
 
 func (s *Scheduler) sendAgain(t *task, idle *executor) {
@@ -128,7 +115,7 @@ func (s *Scheduler) sendAgain(t *task, idle *executor) {
 	t.sends++
 	t.sent = s.now
 	t.slot.preferred = ""
-	if address, _ := s.route(t.slot); address == nil || t.slot.set.Cores == 1 && t.slot.memory == 0 && !idle.suits(t.slot) {
+	if address, _ := s.route(t.slot); address == nil {
 		idle = nil
 	}
 	s.send(t, idle)
@@ -136,10 +123,13 @@ func (s *Scheduler) sendAgain(t *task, idle *executor) {
 
 func (s *Scheduler) expire() {
 	maps.DeleteFunc(s.stops, func(_ int64, stop stop) bool { return s.now-stop.at > recall })
+	s.wasted = 0
 	for id, e := range s.executors {
+		if !e.usable && !e.removed {
+			s.wasted += max(0, e.cores-len(e.tasks))
+		}
 		switch quiet := s.now - e.heard; {
-		case quiet > recall && (e.removed || e.seq > 0):
-			s.setUsable(e, false)
+		case quiet > recall && e.removed:
 			delete(s.executors, id)
 		case quiet > silence && e.seq > 0:
 			s.setUsable(e, false)
@@ -178,6 +168,8 @@ func (s *Scheduler) cause() error {
 		return errors.New("there is no executor: " + cmp.Or(s.starved, "other applications may hold all of the stack's cores"))
 	case !slices.ContainsFunc(s.usable, func(e *executor) bool { return e.seq > 0 }):
 		return errors.New("executors were started, but none has reported: see their logs")
+	case slices.ContainsFunc(s.usable, func(e *executor) bool { return len(e.tasks) > 0 || e.idle > 0 }):
+		return errors.New("messages between the driver and its executors are not arriving")
 	}
 	return errors.New("executors take no tasks: a task that was told to stop may be ignoring its context")
 }
