@@ -66,12 +66,9 @@ func (r RDD[T]) SaveAsParquet(path string, opts ...WriteOption) Value[Saved] {
 	return saveFiles("SaveAsParquet", r.node, path, opts, writeParquet)
 }
 
-func writeCSV(c *writeConfig, slot any) (files.WriteFormat, error) { return csv.Writer(slot, c.csv) }
-func writeJSON(*writeConfig, any) (files.WriteFormat, error)       { return json.Writer(), nil }
-
-func writeParquet(c *writeConfig, slot any) (files.WriteFormat, error) {
-	return parquet.Writer(slot, c.compression)
-}
+func writeCSV(c *writeConfig, _ any) (files.WriteFormat, error) { return csv.Writer(c.csv) }
+func writeJSON(*writeConfig, any) (files.WriteFormat, error)    { return json.Writer(), nil }
+func writeParquet(*writeConfig, any) (files.WriteFormat, error) { return parquet.Writer(), nil }
 
 func onlyFor(at plan.Place, option string, ops ...string) {
 	if !slices.Contains(ops, at.Op) {

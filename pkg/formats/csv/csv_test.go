@@ -47,7 +47,7 @@ func check[T any](t *testing.T, o Options, f file, want ...T) {
 
 func write[T any](t testing.TB, o Options, records ...T) string {
 	t.Helper()
-	format, err := Writer(new(T), o)
+	format, err := Writer(o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -307,7 +307,7 @@ func TestSpreadsheetFormKeepsFormulasAsText(t *testing.T) {
 }
 
 func TestWriteRefusesWhatOthersCannotRead(t *testing.T) {
-	format, _ := Writer(new(pair), Options{})
+	format, _ := Writer(Options{})
 	_, err := formattest.Write(format, files.Output{}, []pair{{1, "a\xff"}})
 	formattest.Mentions(t, err, "field V", "not UTF-8")
 	_, err = formattest.Write(format, files.Output{Omit: []string{"K", "V"}}, []pair{{}})

@@ -3,7 +3,6 @@ package csv
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -16,10 +15,9 @@ import (
 	"github.com/mayfly/mayfly/pkg/formats"
 )
 
-// Writer returns the format that writes slots of slot's type as CSV.
-func Writer(slot any, o Options) (files.WriteFormat, error) {
-	_, err := o.newWriter(files.Output{}, slot)
-	return files.WriteFormat{Tag: tag, Extension: ".csv", NewWriter: o.newWriter}, errors.Join(err, o.check())
+// Writer returns the format that writes CSV.
+func Writer(o Options) (files.WriteFormat, error) {
+	return files.WriteFormat{Tag: tag, Extension: ".csv", NewWriter: o.newWriter}, o.check()
 }
 
 type writer struct {

@@ -37,11 +37,7 @@ func mustRead[T any](t testing.TB, f file) []T {
 }
 
 func write[T any](out files.Output, records ...T) ([]byte, error) {
-	format, err := Writer(new(T), out.Compression)
-	if err != nil {
-		return nil, err
-	}
-	return formattest.Write(format, out, records)
+	return formattest.Write(Writer(), out, records)
 }
 
 func mustWrite[T any](t testing.TB, out files.Output, records ...T) []byte {
@@ -357,9 +353,9 @@ func TestRefusals(t *testing.T) {
 
 func TestWriteRefusals(t *testing.T) {
 	type tree struct{ Children []tree }
-	_, err := Writer(new(tree), "")
+	_, err := write[tree](files.Output{})
 	formattest.Mentions(t, err, "Children", "without end")
-	_, err = Writer(new(struct{ Extra any }), "")
+	_, err = write[struct{ Extra any }](files.Output{})
 	formattest.Mentions(t, err, "Extra", "not supported")
 	_, err = write(files.Output{}, struct{ Name string }{"a\xff"})
 	formattest.Mentions(t, err, "Name", "not UTF-8")

@@ -23,10 +23,9 @@ const (
 	maxGroupBytes = 64 << 20
 )
 
-// Writer returns the format that writes slots of slot's type as Parquet.
-func Writer(slot any, compression files.Compression) (files.WriteFormat, error) {
-	_, err := newWriter(files.Output{Compression: compression}, slot)
-	return files.WriteFormat{Tag: tag, Extension: ".parquet", CompressesItself: true, NewWriter: newWriter}, err
+// Writer returns the format that writes Parquet.
+func Writer() files.WriteFormat {
+	return files.WriteFormat{Tag: tag, Extension: ".parquet", CompressesItself: true, NewWriter: newWriter}
 }
 
 type writer struct {

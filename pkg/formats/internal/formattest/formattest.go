@@ -28,7 +28,7 @@ type File struct {
 func Read[T any](t testing.TB, format files.ReadFormat, f File) ([]T, error) {
 	t.Helper()
 	disk, name := store.NewMemory(), cmp.Or(f.Name, Name)
-	etag, err := disk.Put(t.Context(), name[1:], f.Data, store.Condition{})
+	etag, err := disk.Put(t.Context(), name, f.Data, store.Condition{})
 	if err != nil {
 		t.Fatal(err)
 	}
