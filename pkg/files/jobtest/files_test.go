@@ -49,7 +49,15 @@ func TestEmulated(t *testing.T) {
 	defer func() { must(t, app.Close()) }()
 	dir := t.TempDir()
 	t.Run("disk", place{app, dir + "/", store.NewFolder(dir), true}.test)
-	t.Run("bucket", place{app, "s3://data/", aws.Emulated(stack.Endpoint).Bucket("data"), true}.test)
+	p := place{app, "s3://data/", aws.Emulated(stack.Endpoint).Bucket("data"), true}
+	t.Run("bucket", p.test)
+	t.Run("dead executor", func(t *testing.T) {
+		run(t, p, diesUploading, p.root+"died")
+		wantEqual(t, run(t, p, lines, p.root+"died"), "second attempt")
+		if names := p.stored(t, "died/"); len(names) != 3 {
+			t.Fatalf("the folder holds %q", names)
+		}
+	})
 }
 
 func (p place) test(t *testing.T) {
@@ -57,6 +65,7 @@ func (p place) test(t *testing.T) {
 	t.Run("sorted", p.sorted)
 	t.Run("modes", p.modes)
 	t.Run("failures", p.failures)
+	t.Run("bad records", p.badRecords)
 	t.Run("task files", p.taskFiles)
 }
 
@@ -125,6 +134,18 @@ func (p place) failures(t *testing.T) {
 	wantFailure(t, p, lines, p.root+"late", "input "+p.root+"late")
 }
 
+// badRecords has one in each task, so only the driver can see the total.
+func (p place) badRecords(t *testing.T) {
+	for day := range 4 {
+		p.put(t, fmt.Sprintf("rows/day=%d/f.json", day), `{"Name": "a"}`+"\n"+`{"Name": 123}`+"\n")
+	}
+	in, out := p.root+"rows", p.root+"good"
+	wantFailure(t, p, copyGoodRows, skipping{in, out, 0}, "f.json", "Name", "123", "SkipBadRecords")
+	wantFailure(t, p, copyGoodRows, skipping{in, out, 3}, "4 bad records are more than the 3", "f.json")
+	run(t, p, copyGoodRows, skipping{in, out, 4})
+	wantEqual(t, run(t, p, rows, out), row{0, "a"}, row{1, "a"}, row{2, "a"}, row{3, "a"})
+}
+
 func (p place) taskFiles(t *testing.T) {
 	files := []file{{Key: p.root + "made/a", Value: "a"}, {Key: p.root + "made/b", Value: "never closed"}}
 	if p.remote && !strings.HasPrefix(p.root, "s3://") {
@@ -143,7 +164,7 @@ func TestFailedJobLeavesNothing(t *testing.T) {
 	p := place{app: mayflytest.App(t)}
 	wantFailure(t, p, failsLate, dir+"/out", "on purpose")
 	for _, mistake := range []string{
-		"SplitSize is 0", "not both", "only to text files", "only one of", "needs PartitionBy", "takes a string",
+		"SplitSize is 0", "not both", "applies only to TextFile", "only one of", "needs PartitionBy", "takes a string",
 		"no such column", "would never run", "which overlap",
 	} {
 		wantFailure(t, p, mistaken, paths{mistake, dir + "/out"}, mistake, "jobs_test.go:")
@@ -154,7 +175,7 @@ func TestFailedJobLeavesNothing(t *testing.T) {
 	}
 }
 
-func (p place) put(t *testing.T, key, content string) {
+func (p place) put(t testing.TB, key, content string) {
 	t.Helper()
 	_, err := p.store.Put(t.Context(), key, []byte(content), store.Condition{})
 	must(t, err)
@@ -198,7 +219,7 @@ func wantEqual[T comparable](t *testing.T, got []T, want ...T) {
 	}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

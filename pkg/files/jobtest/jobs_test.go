@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"os"
 	"path"
 	"strings"
 
@@ -118,7 +119,7 @@ var mistaken = mayfly.Define("mistaken", func(p *mayfly.Plan, arg paths) mayfly.
 		p.TextFile("in", mayfly.SplitSize(0))
 	case "not both":
 		p.TextFile("in", mayfly.SplitSize(1), mayfly.Partitions(1))
-	case "only to text files":
+	case "applies only to TextFile":
 		p.WholeFiles("in", mayfly.RecordDelimiter(";"))
 	case "only one of":
 		return numbers.SaveAsTextFile(arg.Out, mayfly.Replace(), mayfly.Append())
@@ -135,4 +136,38 @@ var mistaken = mayfly.Define("mistaken", func(p *mayfly.Plan, arg paths) mayfly.
 			Then(func(both mayfly.Pair[mayfly.Saved, mayfly.Saved]) mayfly.Saved { return both.Key })
 	}
 	return numbers.SaveAsTextFile(arg.Out)
+})
+
+type row struct {
+	Day  int
+	Name string
+}
+
+type skipping struct {
+	In, Out string
+	Limit   int64
+}
+
+var copyGoodRows = mayfly.Define("copy-good-rows", func(p *mayfly.Plan, arg skipping) mayfly.Value[mayfly.Saved] {
+	return p.JSON[row](arg.In, mayfly.SkipBadRecords(arg.Limit), mayfly.Partitions(4)).
+		SortBy(func(r row) string { return r.Name }).
+		SaveAsCSV(arg.Out, mayfly.PartitionBy("day"))
+})
+
+var rows = mayfly.Define("rows", func(p *mayfly.Plan, in string) mayfly.Value[[]row] { return p.CSV[row](in).Collect() })
+
+var countLines = mayfly.Define("count-lines", func(p *mayfly.Plan, in string) mayfly.Value[int64] { return p.TextFile(in).Count() })
+
+// diesUploading loses its executor once, after its upload has begun.
+var diesUploading = mayfly.Define("dies-uploading", func(p *mayfly.Plan, out string) mayfly.Value[mayfly.Saved] {
+	return p.Range(0, 1, 1).MapPartitions(func(task *mayfly.Task, _ iter.Seq[int64], emit func(string)) error {
+		if task.Attempt() == 0 {
+			for range 10 {
+				emit(strings.Repeat("x", 1<<20))
+			}
+			os.Exit(3)
+		}
+		emit("second attempt")
+		return nil
+	}).SaveAsTextFile(out)
 })
