@@ -124,7 +124,7 @@ func (a *app) stage(r *http.Request) (any, error) {
 	}, nil
 }
 
-// log looks for lines even after the application's end, since workers write theirs later.
+// log looks for lines even after the application's end: a slow worker may have written more.
 func (a *app) log(r *http.Request) (any, error) {
 	size := func(l history.Line) int { return len(l.Text) + 128 + 24*len(l.Tasks) }
 	err := a.logs.Next(r.Context(), func(l history.Line) {

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"slices"
 	"time"
 
 	"github.com/mayfly/mayfly/pkg/event"
@@ -65,7 +66,7 @@ type job struct {
 	event.Job
 	span
 	totals event.Totals
-	stages []*stage // those submitted for it
+	stages []*stage // those submitted for it, each once
 }
 
 type stage struct {
@@ -119,7 +120,7 @@ func (m *model) apply(e event.Event) {
 			m.stages[e.Stage.ID] = s
 		}
 		j := m.job(e.Stage.Job, begun)
-		if s.job != j {
+		if s.job == nil || !slices.Contains(j.stages, s) {
 			j.stages = append(j.stages, s)
 		}
 		s.Stage, s.job, s.State, s.Message = *e.Stage, j, history.Running, ""

@@ -32,12 +32,7 @@ type lane struct {
 
 func (m *model) timeline(j *job, now moment) timeline {
 	var tasks []task
-	shown := map[*stage]bool{}
 	for _, s := range j.stages {
-		if shown[s] {
-			continue
-		}
-		shown[s] = true
 		for _, t := range s.tasks {
 			// A stage that was computed again also has tasks of other jobs.
 			if ran := t.until(now); t.Executor != "" && ran.End >= j.Start && ran.Start <= j.until(now).End {

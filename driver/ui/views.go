@@ -13,6 +13,7 @@ import (
 const (
 	pageSize    = 50
 	maxFailures = 20
+	maxStages   = 200 // of a job, the latest
 	// A stage is skewed if its slowest task took skewRatio times the median, and
 	// skewMillis more: among quick tasks, a ratio is noise.
 	skewRatio  = 3
@@ -113,20 +114,22 @@ type failure struct {
 type jobView struct {
 	jobRow
 	Stages   []stageView `json:"stages"`
+	Omitted  int         `json:"omitted"` // stages
 	Failures []*failure  `json:"failures"`
 }
 
 func (m *model) jobView(j *job, now moment) jobView {
 	v := jobView{jobRow: j.row(now)}
 	shown := map[int]bool{}
-	for _, s := range j.stages {
-		if !shown[s.ID] {
-			shown[s.ID] = true
+	v.Omitted = max(0, len(j.stages)-maxStages)
+	for i, s := range j.stages {
+		shown[s.ID] = true
+		v.Failures = append(v.Failures, s.failures(maxFailures-len(v.Failures))...)
+		if i >= v.Omitted {
 			v.Stages = append(v.Stages, s.view(now))
-			v.Failures = append(v.Failures, s.failures(maxFailures-len(v.Failures))...)
 		}
 	}
-	for _, s := range j.stages {
+	for _, s := range j.stages[v.Omitted:] {
 		for _, id := range s.Parents {
 			if parent := m.stages[id]; parent != nil && !shown[id] {
 				shown[id] = true

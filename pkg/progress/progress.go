@@ -26,6 +26,8 @@ const (
 	// linePeriod is how often a stage gets a line where there are no bars.
 	linePeriod = 10 * time.Second
 	maxBars    = 10
+	// pause is how long jobs may run no stage before that is explained.
+	pause = 3 * time.Second
 	// maxFailures of a stage's failed tasks are shown.
 	maxFailures = 3
 )
@@ -40,6 +42,8 @@ type Display struct {
 	totals event.Totals
 	stages map[int]*stage // those that are running
 	timer  *time.Timer    // set while any is
+	jobs   int            // that are running
+	paused *time.Timer    // set while some are, and no stage is
 	// bars exists only while it has a bar, and is gone before the StageEnded of
 	// the last one returns. What the program then prints is never drawn over.
 	bars  *mpb.Progress
@@ -73,6 +77,10 @@ func (d *Display) Show(e event.Event) {
 	switch e.Kind {
 	case event.AppStarted:
 		d.start = e.Time
+	case event.JobStarted:
+		d.jobs++
+	case event.JobEnded:
+		d.jobs--
 	case event.StageSubmitted:
 		d.remove(e.Stage.ID)
 		d.stages[e.Stage.ID] = &stage{Stage: e.Stage, start: time.Now(), running: map[int64]struct{}{}}
@@ -88,6 +96,7 @@ func (d *Display) Show(e event.Event) {
 	case event.Warning:
 		d.println("mayfly: warning: " + e.Message)
 	case event.AppEnded:
+		d.jobs = 0
 		for id := range d.stages {
 			d.remove(id)
 		}
@@ -95,6 +104,20 @@ func (d *Display) Show(e event.Event) {
 			d.println("mayfly: " + summary(d.totals, e.Time.Sub(d.start), e.Message != "", e.App.Emulated))
 		}
 	default:
+	}
+	d.watchPause()
+}
+
+// watchPause keeps a long upload from looking like a hang.
+func (d *Display) watchPause() {
+	switch paused := d.jobs > 0 && len(d.stages) == 0; {
+	case paused && d.paused == nil:
+		d.paused = time.AfterFunc(pause, func() {
+			d.Println("mayfly: no stage is running while the driver works; it may be listing, uploading or committing files")
+		})
+	case !paused && d.paused != nil:
+		d.paused.Stop()
+		d.paused = nil
 	}
 }
 

@@ -26,6 +26,8 @@ func TestPlainLines(t *testing.T) {
 		quick := &event.Stage{ID: 0, Name: "quick", Tasks: 1}
 		slow := &event.Stage{ID: 1, Name: "Map at \x1b[2Jmain.go:7", Tasks: 2}
 		show(event.Event{Kind: event.AppStarted, App: app})
+		show(event.Event{Kind: event.JobStarted})
+		time.Sleep(10 * time.Second)
 		show(event.Event{Kind: event.StageSubmitted, Stage: quick})
 		time.Sleep(quiet / 2)
 		show(event.Event{Kind: event.StageEnded, Stage: quick})
@@ -43,12 +45,13 @@ func TestPlainLines(t *testing.T) {
 		show(event.Event{Kind: event.Spent, Usage: &cost.Usage{GBSeconds: 20, Requests: cost.Requests{SQS: 1200}, Dollars: 0.00075}})
 		time.Sleep(750 * time.Millisecond)
 		show(event.Event{Kind: event.AppEnded, App: app})
-		want := `stage 1 Map at \x1b[2Jmain.go:7: 0/2 tasks, 2 running, 500ms
+		want := `mayfly: no stage is running while the driver works; it may be listing, uploading or committing files
+stage 1 Map at \x1b[2Jmain.go:7: 0/2 tasks, 2 running, 500ms
 stage 1 task 0.0 failed: two\nlines
 stage 1 Map at \x1b[2Jmain.go:7: 1/2 tasks, 1 failed, 1 running, 10.6s
 mayfly: warning: no capacity
 stage 1 Map at \x1b[2Jmain.go:7: 2/2 tasks, 1 failed, done in 12.0s
-mayfly: done in 13.0s: 2 stages, 2 tasks, 1 failed attempt, 2.0 GB read, 3.0 kB shuffled; ` +
+mayfly: done in 23.0s: 2 stages, 2 tasks, 1 failed attempt, 2.0 GB read, 3.0 kB shuffled; ` +
 			"20.0 GB-s, 1,200 requests, estimated $0.00075 (emulated: nothing is billed)\n"
 		if out.String() != want {
 			t.Errorf("got:\n%swant:\n%s", &out, want)

@@ -77,6 +77,9 @@ func (h *host) write(t *plan.Task, g *plan.Graph, spec *plan.Spec, split *plan.S
 	if err != nil {
 		return nil, n.Blame(err)
 	}
+	if spec.Sink != plan.ToBuckets {
+		t.Execution.Metrics.ShuffleWrite = 0 // results and cached blocks are no shuffle
+	}
 	if keep != nil && out.Stored {
 		keep.put(out.Key)
 	}

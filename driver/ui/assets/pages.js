@@ -20,8 +20,7 @@ export function page(route) {
     needs,
     draw(overview, ...data) {
       const {crumbs = [], content} = draw(route, app, overview, ...data);
-      // Workers write their last lines after the application has ended.
-      const settled = overview.summary.ended && kind !== "logs";
+      const settled = overview.summary.state !== "running";
       return {crumbs: [link([app], overview.summary.app.name || app), ...crumbs], content, settled};
     },
   };
@@ -43,7 +42,7 @@ function home({master, stack, apps}, workers) {
     column("State", s => badge(s.state)),
     column("Started", s => when(s.started)),
     numbers("Duration", s => duration((s.state === "running" ? Date.now() : Date.parse(s.updated)) - Date.parse(s.started))),
-    numbers("Jobs", s => count(s.totals.jobs) + (s.totals.failedJobs ? `, ${count(s.totals.failedJobs)} failed` : "")),
+    numbers("Jobs", s => count(s.totals.jobs) + (s.totals.failedJobs ? ` (${count(s.totals.failedJobs)} failed)` : "")),
     numbers("Tasks", s => count(s.totals.tasks)),
     numbers("Read", s => bytes(s.totals.metrics.input)),
     stack && numbers("Estimated cost", s => s.totals.usage && costOf(s)));
@@ -106,7 +105,7 @@ function appPage(route, app, {summary, now, prices, warnings, jobs, executors}) 
 function failureList(app, failures) {
   return failures.length > 0 && section("Failed tasks", "", failures.map(({first, message, count: times}) => h("div.failure",
     h("p", link([app, "stages", first.stage], `Stage ${first.stage}`), `, task ${first.partition}.${first.attempt ?? 0}`,
-      first.executor && ` on ${first.executor}`, times > 1 && `, and ${count(times - 1)} more like it`, " · ",
+      first.executor && ` on executor ${first.executor}`, times > 1 && `, and ${count(times - 1)} more like it`, " · ",
       link([app, "logs"], "Logs", {stage: first.stage, task: first.partition})),
     h("pre.message", message),
     first.stack && h("pre.stack", first.stack))));
@@ -114,16 +113,17 @@ function failureList(app, failures) {
 
 function jobPage(route, app, overview, job, line) {
   const counters = Object.entries(job.counters ?? {});
+  const omitted = job.omitted ? `the first ${count(job.omitted)} stages are left out` : "";
   const quantile = (stage, i) => stage.done ? duration(stage.spread.duration[i]) : "–";
   return {crumbs: [link(route.path, `Job ${job.id}`)], content: [
     title(job.name || `Job ${job.id}`, badge(job.state), link([app, "logs"], "Logs")),
     problem(job.message),
     figures(["Duration", took(job)], ...totalFigures(job.totals)),
     failureList(app, job.failures),
-    job.stages.length > 0 && section("Stage graph", "", graph(app, job.stages)),
+    job.stages.length > 0 && section("Stage graph", omitted, graph(app, job.stages)),
     section("Timeline", "drag to zoom; red tasks failed, and grey ones were stopped" + (line.omitted ? `; the ${count(line.omitted)} shortest are left out` : ""),
       timeline(app, job, line)),
-    section("Stages", "", table(job.stages, "No stage has run.",
+    section("Stages", omitted, table(job.stages, "No stage has run.",
       column("Stage", s => [h("span.swatch", {style: {background: stageColor(s.id)}}), link([app, "stages", s.id], `${s.id} · ${s.name}`)]),
       column("State", s => stageBadges(s).reverse()),
       column("Tasks", s => [meter(s.done, s.partitions), `${count(s.done)} of ${count(s.partitions)}`, s.failed > 0 && `, ${count(s.failed)} failed`]),

@@ -2,7 +2,7 @@
 // since 100,000 elements would be too slow.
 import {duration, h, href, stageColor} from "./parts.js";
 
-const stride = 7, left = 130, axis = 22, maxHeight = 420;
+const stride = 7, left = 96, axis = 22, maxHeight = 420;
 const stateColors = {failed: "#e5484d", superseded: "#a9b1bc", lost: "#a9b1bc"};
 
 // zoom outlasts a redraw of the page, but not a move to another job.
@@ -45,7 +45,7 @@ export function timeline(app, job, {executors, states, bars}) {
       const tall = executor.rows * rowHeight;
       if (tall >= 8) rule(0, y, width, 1);
       if (y - labelled >= 13 && y + 12 <= height) {
-        pen.fillText(executor.name.length > 19 ? "…" + executor.name.slice(-18) : executor.name, 0, y + Math.max(6, Math.min(tall, 22) / 2));
+        pen.fillText(`Executor ${executor.name}`, 0, y + Math.max(6, Math.min(tall, 22) / 2), left - 8);
         labelled = y;
       }
       y += tall;
@@ -86,7 +86,7 @@ export function timeline(app, job, {executors, states, bars}) {
     if (pressed !== null) Object.assign(selection.style, {left: `${Math.min(pressed, x)}px`, width: `${Math.abs(x - pressed)}px`});
     if (!bar) return;
     const [row, , micros, stage, partition, attempt, state] = bar;
-    tip.textContent = `Stage ${stage}, task ${partition}.${attempt}: ${states[state]}\n${duration(micros / 1000)} on ${names[row]}`;
+    tip.textContent = `Stage ${stage}, task ${partition}.${attempt}: ${states[state]}\n${duration(micros / 1000)} on executor ${names[row]}`;
     Object.assign(tip.style, {left: `${Math.min(x + 12, canvas.clientWidth - tip.offsetWidth)}px`, top: `${event.offsetY + 16}px`});
   };
   canvas.onpointerup = event => {
