@@ -24,7 +24,8 @@ func (p *program) add(s *summary) {
 	}
 	maps.Copy(p.allowed, s.allowed)
 	p.jobs = append(p.jobs, s.jobs...)
-	p.drivers = append(p.drivers, s.drivers...)
+	p.thens = append(p.thens, s.thens...)
+	p.mains = append(p.mains, s.mains...)
 	p.inits = append(p.inits, s.inits...)
 }
 

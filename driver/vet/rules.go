@@ -26,6 +26,7 @@ type variable struct {
 	driverReads  []site // in code that jobs do not run
 	driverWrites []site
 	driverLends  []site
+	lateLends    []site
 	flags        []site
 }
 
@@ -41,7 +42,7 @@ func (p *program) report() *Report {
 	c := &checks{
 		program:   p,
 		job:       (&reach{program: p, startup: startup, wantsResult: true}).from(p.jobs),
-		driver:    (&reach{program: p, startup: startup}).from(p.drivers),
+		driver:    (&reach{program: p, startup: startup}).from(slices.Concat(p.mains, p.thens)),
 		variables: map[*types.Var]*variable{},
 	}
 	c.checkSources((&reach{program: p, startup: startup, wantsResult: true, deep: true}).from(p.jobs))
@@ -171,6 +172,12 @@ func (c *checks) gather(startup *reach) {
 		default:
 		}
 	})
+	// Then runs in the middle of a job, after the variables have been compared.
+	c.each((&reach{program: c.program, startup: startup}).from(c.thens), func(v *variable, kind useKind, at site) {
+		if kind == lend && !c.job.has(at.body) {
+			v.lateLends = append(v.lateLends, at)
+		}
+	})
 	c.each(c.driver, func(v *variable, kind useKind, at site) {
 		// Code that both sides run may fill a cache, which is sound. A setter is not.
 		s := at.body.signature
@@ -220,6 +227,8 @@ func (c *checks) checkVariable(obj *types.Var, v *variable) {
 		}
 	case len(v.driverWrites) > 0:
 		refuse("the program sets", v.driverWrites)
+	case len(v.lateLends) > 0 && c.holdsSettings(obj):
+		refuse("Then may change", v.lateLends)
 	case from != "":
 		c.Watches = append(c.Watches, Watch{Package: pathOf(obj), Name: obj.Name(), From: from, ReadAt: c.fset.Position(v.jobReads[0].pos)})
 	case len(v.driverLends) > 0 && c.holdsSettings(obj):

@@ -26,9 +26,10 @@ type summary struct {
 	bodies  map[types.Object][]*body
 	allowed map[types.Object]bool
 
-	jobs    []*body // the arguments of Define and DefineFunc
-	drivers []*body // main, and the arguments of Then
-	inits   []*body
+	jobs  []*body // the arguments of Define and DefineFunc
+	thens []*body // the arguments of Then
+	mains []*body
+	inits []*body
 }
 
 func newSummary() *summary {
@@ -126,7 +127,7 @@ func (w *walker) function(decl *ast.FuncDecl) {
 	case fn.Name() == "init":
 		w.inits, w.initialising = append(w.inits, b), true
 	case fn.Name() == "main" && fn.Pkg().Name() == "main":
-		w.drivers = append(w.drivers, b)
+		w.mains = append(w.mains, b)
 	}
 	for n := range ast.Preorder(decl) {
 		if c, ok := n.(*ast.CallExpr); ok && isAPI(w.callee(c), "Define", "DefineFunc") {

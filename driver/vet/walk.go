@@ -199,7 +199,7 @@ func (w *walker) call(b *body, c *ast.CallExpr) {
 		w.jobs = append(w.jobs, b)
 	case isAPI(fn, "Then"):
 		b = w.newBody(nil)
-		w.drivers = append(w.drivers, b)
+		w.thens = append(w.thens, b)
 	}
 	for _, arg := range c.Args {
 		w.walk(b, arg)
