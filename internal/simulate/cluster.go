@@ -27,6 +27,7 @@ type Config struct {
 	Memory    []int64
 	Life      time.Duration // of an executor; zero for no limit
 	Idle      time.Duration
+	Scratch   string // a folder for spills
 	Faults    Faults
 	NewRunner executor.NewRunner
 }
@@ -215,7 +216,7 @@ func (p *process) run(id string) *wire.Failure {
 		ID: id, Tasks: faultyQueue{p.tasks, p}, Status: faultyQueue{p.status, p}, Idle: p.config.Idle,
 		Resources: executor.Resources{
 			App: p.Services.App, Store: faultyStore{p.Objects, p}, Buckets: p.buckets,
-			Remote: true, Cores: p.config.Cores, Memory: p.memory,
+			Remote: true, Scratch: p.config.Scratch, Cores: p.config.Cores, Memory: p.memory,
 		},
 	}
 	killAfter := func(d time.Duration, kind wire.FailureKind, why string) *time.Timer {

@@ -74,10 +74,10 @@ func (p *Planner) Run(ctx context.Context, job Job) (any, error) {
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	defer r.cancel(nil)
 	for _, n := range job.Graph.Nodes {
-		r.layouts = append(r.layouts, sync.OnceValues(func() (*plan.Layout, error) { return r.settle(n) }))
+		r.layouts = append(r.layouts, once(func() (*plan.Layout, error) { return r.settle(n) }))
 	}
 	for _, b := range job.Graph.Broadcasts {
-		r.broadcasts = append(r.broadcasts, sync.OnceValues(func() (wire.Blob, error) { return r.broadcast(b) }))
+		r.broadcasts = append(r.broadcasts, once(func() (wire.Blob, error) { return r.broadcast(b) }))
 	}
 
 	result, err := r.evaluate(job.Graph.Result)
@@ -117,6 +117,17 @@ func (r *run) Cores() int { return r.Sizing.Cores }
 
 // TaskBytes implements plan.Driver.
 func (r *run) TaskBytes(total int64) int64 { return r.Sizing.taskBytes(total) }
+
+// once is sync.OnceValues whose callers wait on a channel. The virtual time of
+// the simulations does not pass while a goroutine waits for a mutex.
+func once[T any](f func() (T, error)) func() (T, error) {
+	turn, call := make(chan struct{}, 1), sync.OnceValues(f)
+	return func() (T, error) {
+		turn <- struct{}{}
+		defer func() { <-turn }()
+		return call()
+	}
+}
 
 // each calls f for 0 to n-1, concurrently. A failure ends the whole Run.
 func (r *run) each(n int, f func(i int) error) error {
@@ -198,11 +209,11 @@ func (r *run) evaluate(v *plan.Value) (result any, err error) {
 }
 
 func (r *run) act(v *plan.Value) (any, error) {
-	once, _ := r.actions.LoadOrStore(v, sync.OnceValues(func() (result any, err error) {
+	action, _ := r.actions.LoadOrStore(v, once(func() (result any, err error) {
 		err = plan.Catch(func() error { result, err = v.Action(r); return err })
 		return result, err
 	}))
-	return once.(func() (any, error))()
+	return action.(func() (any, error))()
 }
 
 func (r *run) derive(v *plan.Value) (result any, err error) {
