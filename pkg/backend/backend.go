@@ -61,8 +61,7 @@ type Backend struct {
 	closeOnce sync.Once
 	closeErr  error
 
-	requestsMu sync.Mutex
-	requests   map[string]cost.Requests // by executor
+	requests atomic.Pointer[cost.Requests]
 
 	// The rest belongs to the loop.
 	dag       *dag.Scheduler
@@ -106,12 +105,12 @@ func Open(s *Services, c Config) (*Backend, error) {
 	b := &Backend{
 		services: s, config: c,
 		calls: make(chan func(), 256), stopped: make(chan struct{}),
-		requests: map[string]cost.Requests{},
-		dag:      dag.New(), tasks: scheduler, now: time.Now(),
+		dag: dag.New(), tasks: scheduler, now: time.Now(),
 		jobs: map[int]*job{}, stages: map[int]*stage{}, blobs: map[wire.Hash]*blob{}, auditing: map[int]bool{},
 		unreported: map[int64]int{},
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
+	b.requests.Store(&cost.Requests{})
 	go b.loop()
 	return b, nil
 }
@@ -150,13 +149,7 @@ func (b *Backend) err() error {
 
 // Requests sums the calls to AWS that executors have reported.
 func (b *Backend) Requests() cost.Requests {
-	b.requestsMu.Lock()
-	defer b.requestsMu.Unlock()
-	var sum cost.Requests
-	for _, r := range b.requests {
-		sum = sum.Plus(r)
-	}
-	return sum
+	return *b.requests.Load()
 }
 
 // post has the loop run f, unless it has ended.

@@ -274,6 +274,21 @@ func TestAnExecutorThatKeepsFailingIsExcluded(t *testing.T) {
 	})
 }
 
+func TestARetryFindsAnExecutorAmongManyIdleOnes(t *testing.T) {
+	inWorld(t, simulate.Config{Executors: 200}, backend.Config{}, func(w *world) {
+		var runs atomic.Int64
+		took := w.expect(w.flat("job", 200, 0, func(ctx context.Context, e *executor.Execution, _ *executor.Resources) error {
+			if runs.Add(1); simulate.Sleep(ctx, time.Second) != nil || e.Task.Partition == 199 && e.Task.Attempt < 2 {
+				return errors.New("bad luck")
+			}
+			return nil
+		}), 200)
+		if took -= 200 * 5 * time.Millisecond; took > 4*time.Second || runs.Load() != 202 { // less the reading of results
+			w.Errorf("%d tasks ran in %v", runs.Load(), took)
+		}
+	})
+}
+
 func TestAnOutsideKeyIsNeitherReadNorDeleted(t *testing.T) {
 	const outside = "another-job/output"
 	newRunner := func(*executor.Resources) (executor.Runner, func()) {

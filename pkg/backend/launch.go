@@ -15,7 +15,7 @@ const (
 	// give or take those of the tasks that are running when it is reached.
 	maxInlined = 64 << 20
 	// batchLimit leaves room in a message for the Offer around a Batch.
-	batchLimit = queue.MaxBody - 1024
+	batchLimit = queue.MaxBody - 16<<10
 	// storeWorkers bounds the driver's requests to the store in one round.
 	storeWorkers = 64
 )
@@ -37,6 +37,8 @@ type batchKey struct {
 type batch struct {
 	wire.Batch
 	batchKey
+	id      int64
+	needs   wire.Needs
 	uploads []*upload // of the blobs that it needs
 	parcel  string
 }
@@ -57,6 +59,7 @@ func (b *Backend) launch(a tasks.Launch) {
 		s := b.stages[t.Stage]
 		if into == nil {
 			into = b.batchFor(batchKey{a.Executor, t.Stage, a.Terms}, s)
+			into.needs = a.Needs
 			into.Tasks = slices.Grow(into.Tasks, len(a.Tasks))
 		}
 		task := wire.Task{ID: t.ID, Stage: t.Stage, Partition: t.Partition, Attempt: t.Attempt, Cores: max(s.Cores, 1), Inputs: inputs}
@@ -76,7 +79,8 @@ func (b *Backend) batchFor(key batchKey, s *stage) *batch {
 	if known := o.latest[key]; known != nil {
 		return known
 	}
-	fresh := &batch{batchKey: key}
+	b.offers++
+	fresh := &batch{batchKey: key, id: b.offers}
 	fresh.Batch = wire.Batch{Blobs: b.attach(s), Terms: key.terms, NoInline: b.dag.Inlined() > maxInlined}
 	for _, blob := range s.blobs {
 		fresh.uploads = append(fresh.uploads, blob.upload)
@@ -100,11 +104,9 @@ func (b *Backend) send() {
 		return
 	}
 	b.outbox = outbox{}
-	b.offers++
-	id := b.offers
 	b.helpers.Go(func() {
 		var parcel string
-		bodies, err := b.encode(id, batches, &parcel)
+		bodies, err := b.encode(batches, &parcel)
 		if err == nil {
 			err = queue.Persist(b.ctx, outage, func() error { return b.services.Tasks.Send(b.ctx, bodies...) })
 		}
@@ -116,7 +118,7 @@ func (b *Backend) send() {
 
 // encode stores what must be in the store, and returns the messages: one for
 // each open batch, and a copy of the addressed ones for each executor named.
-func (b *Backend) encode(id int64, batches []*batch, parcel *string) ([][]byte, error) {
+func (b *Backend) encode(batches []*batch, parcel *string) ([][]byte, error) {
 	named := map[string]bool{}
 	for _, batch := range batches {
 		if batch.executor != "" {
@@ -153,13 +155,13 @@ func (b *Backend) encode(id int64, batches []*batch, parcel *string) ([][]byte, 
 	}
 	var bodies [][]byte
 	for len(shares) > 0 && shares[0].Executor == "" {
-		bodies = append(bodies, wire.Seal(wire.Offer{Shares: shares[:1]}))
-		shares = shares[1:]
+		bodies = append(bodies, wire.Seal(wire.Offer{ID: batches[0].id, Shares: shares[:1], Needs: batches[0].needs}))
+		batches, shares = batches[1:], shares[1:]
 	}
 	if len(shares) == 0 {
 		return bodies, nil
 	}
-	body, key, err := wire.Fit(b.ctx, b.services.Store, wire.Seal(wire.Offer{ID: id, Shares: shares}), copyLimit)
+	body, key, err := wire.Fit(b.ctx, b.services.Store, wire.Seal(wire.Offer{ID: batches[0].id, Shares: shares}), copyLimit)
 	*parcel = key
 	return append(bodies, slices.Repeat([][]byte{body}, len(named))...), err
 }

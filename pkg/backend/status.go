@@ -70,11 +70,6 @@ func (b *Backend) read(body []byte) bool {
 	for i := range r.Ended {
 		vet(r.Executor, &r.Ended[i])
 	}
-	b.requestsMu.Lock()
-	if r.Requests.Total() > b.requests[r.Executor].Total() {
-		b.requests[r.Executor] = r.Requests
-	}
-	b.requestsMu.Unlock()
 	b.post(func() {
 		if parcel != "" {
 			b.garbage = append(b.garbage, parcel)
@@ -105,6 +100,7 @@ func vet(executor string, e *wire.Ending) {
 
 func (b *Backend) onReport(r *wire.Report) {
 	b.tasks.Heartbeat(r)
+	b.requests.Store(new(b.tasks.Requests()))
 	b.apply()
 	for _, e := range r.Ended {
 		if e.Failure != nil && e.Failure.Kind == wire.BlobMissing {

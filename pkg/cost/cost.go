@@ -24,6 +24,11 @@ func (r Requests) Plus(o Requests) Requests {
 	}
 }
 
+// Minus returns what r has beyond o.
+func (r Requests) Minus(o Requests) Requests {
+	return r.Plus(Requests{-o.S3Reads, -o.S3Writes, -o.SQS, -o.DynamoReads, -o.DynamoWrites, -o.Invocations})
+}
+
 // Total is the number of requests of every kind.
 func (r Requests) Total() int64 {
 	return r.S3Reads + r.S3Writes + r.SQS + r.DynamoReads + r.DynamoWrites + r.Invocations

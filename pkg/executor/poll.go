@@ -27,7 +27,7 @@ const (
 // poller takes Offers from the task queue.
 type poller struct {
 	*executor
-	// seen has the time at which each Offer that names executors first came.
+	// seen has the time at which each Offer that is also for others first came.
 	seen  map[int64]time.Time
 	swept time.Time
 }
@@ -54,22 +54,24 @@ func (e *executor) poll(ctx context.Context, helpers *sync.WaitGroup) error {
 		}); err != nil {
 			return fmt.Errorf("receiving tasks: %w", err)
 		}
-		var taken, refused []string
+		var receipts []string
+		var others [][]byte
 		var yield time.Duration
 		for _, m := range messages {
-			if keep, age := p.take(ctx, m.Body); keep {
-				taken = append(taken, m.Receipt)
-			} else {
-				refused = append(refused, m.Receipt)
+			receipts = append(receipts, m.Receipt)
+			if keep, age := p.take(ctx, m.Body); !keep {
+				others = append(others, m.Body)
 				yield = min(2*time.Millisecond+age/2, maxYield)
 			}
 		}
-		// If either call fails, the message comes again later, which is harmless.
-		if len(taken) > 0 {
-			helpers.Go(func() { _ = e.Tasks.Delete(ctx, taken...) })
+		// The driver makes up for a message that is lost or repeated here. Others'
+		// are sent again rather than made visible, since only sending is sure to
+		// end a poll that is waiting.
+		if len(receipts) > 0 {
+			helpers.Go(func() { _ = e.Tasks.Delete(ctx, receipts...) })
 		}
-		if len(refused) > 0 {
-			_ = e.Tasks.Release(ctx, refused...)
+		if len(others) > 0 {
+			_ = e.Tasks.Send(ctx, others...)
 			time.Sleep(yield)
 		}
 	}
@@ -100,6 +102,10 @@ func (p *poller) take(ctx context.Context, body []byte) (keep bool, age time.Dur
 	now := time.Now()
 	if first, again := p.seen[offer.ID]; again {
 		return now.Sub(first) > staleAfter, now.Sub(first)
+	}
+	if !offer.Needs.Admit(p.ID, p.Resources.Cores, p.Resources.Memory) {
+		p.seen[offer.ID] = now
+		return false, 0
 	}
 	for _, share := range offer.Shares {
 		if share.Executor != "" {

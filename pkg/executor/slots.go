@@ -47,14 +47,12 @@ func (e *executor) accept(batch *wire.Batch) {
 		*t = task{Task: &batch.Tasks[i], batch: batch, cores: batch.Tasks[i].Cores}
 		t.Blobs = batch.Blobs
 		if batch.Terms.Alone {
-			t.cores = max(t.cores, e.Resources.Cores)
+			t.cores = e.Resources.Cores
 		}
 		switch {
 		case e.held[t.ID] != nil:
 		case e.retiring:
 			e.giveBack(t, "is leaving")
-		case t.cores > e.Resources.Cores:
-			e.giveBack(t, "has too few cores")
 		default:
 			e.held[t.ID] = t
 			e.backlog = append(e.backlog, t)

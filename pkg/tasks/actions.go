@@ -22,7 +22,8 @@ type Task struct {
 type Launch struct {
 	action
 	Tasks    []Task
-	Executor string // empty for any
+	Executor string // empty for any that Needs admit
+	Needs    wire.Needs
 	Terms    wire.Terms
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mayfly/mayfly/pkg/cost"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -30,7 +31,7 @@ type executor struct {
 	idle      int           // cores
 	idleSince time.Duration // since when it has found no task for them
 	tasks     map[int64]*task
-	addressed int // tasks that were sent to it and have not started
+	requests  cost.Requests
 	strikes   int
 }
 
@@ -40,18 +41,7 @@ type stillborn struct {
 	lastDeath *wire.Failure
 }
 
-// fits reports whether the executor is large enough for the slot's task.
-func (e *executor) fits(p *slot) bool {
-	return e.cores >= p.set.Cores && (p.memory == 0 || e.memory > p.memory)
-}
-
-// suits also rules out where the partition has failed or is running.
-func (e *executor) suits(p *slot) bool {
-	return e.fits(p) && !slices.Contains(p.failedOn, e.id) &&
-		!slices.ContainsFunc(p.tasks, func(t *task) bool { return t.owner == e })
-}
-
-func (e *executor) spare() int { return e.cores - len(e.tasks) - e.addressed }
+func (e *executor) admits(needs wire.Needs) bool { return needs.Admit(e.id, e.cores, e.memory) }
 
 // ExecutorAdded says that an executor is starting, with memory for each core.
 // Tasks are queued for it at once, so that it finds them on arrival.
@@ -108,6 +98,9 @@ func (s *Scheduler) ExecutorRemoved(id string, death *wire.Failure) {
 	}
 }
 
+// Requests sums the calls to AWS that executors have reported.
+func (s *Scheduler) Requests() cost.Requests { return s.requests }
+
 // Starved gives the likely reason why no executor comes.
 func (s *Scheduler) Starved(reason string) { s.starved = reason }
 
@@ -131,6 +124,7 @@ func (s *Scheduler) Heartbeat(r *wire.Report) {
 		if e.idle == 0 || len(r.Ended) > 0 || r.Idle < e.idle {
 			e.idleSince = s.now
 		}
+		s.requests, e.requests = s.requests.Plus(r.Requests.Minus(e.requests)), r.Requests
 		s.setUsable(e, e.usable && e.cores == r.Cores)
 		e.seq, e.idle, e.retiring, e.cores, e.memory = r.Seq, r.Idle, r.Retiring, r.Cores, r.Memory
 		s.setUsable(e, !e.retiring && !e.dismissed && !e.removed)
@@ -167,7 +161,6 @@ func (s *Scheduler) claim(t *task, e *executor) {
 		delete(t.owner.tasks, t.ID)
 	}
 	t.owner, e.tasks[t.ID] = e, t
-	t.readdress(nil)
 	if t.sends > 1 {
 		s.stop(t.ID, e.id)
 	}

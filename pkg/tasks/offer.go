@@ -48,18 +48,22 @@ func (s *Scheduler) offer(t *set) {
 		if !p.queued {
 			continue
 		}
-		switch address, ok := s.route(p); {
+		needs, ok := s.needs(p)
+		switch e := s.executors[p.preferred]; {
 		case !ok:
 			s.parked = append(s.parked, p)
-		case address == nil && p.terms == wire.Terms{}:
-			pack.Tasks = append(pack.Tasks, s.launch(p, load).Task)
-		default:
-			if address != nil && address.id == p.preferred && len(s.pools) == 1 {
-				s.send(s.launch(p, max(1, load/localWaves)), address)
-			} else {
-				s.send(s.launch(p, load), address)
-			}
+		case e != nil && e.usable && len(s.usable) > 1 && e.admits(needs):
 			room--
+			weight := load
+			if len(s.pools) == 1 { // or else it would take other pools' shares
+				weight = max(1, load/localWaves)
+			}
+			s.emit(Launch{Tasks: []Task{s.launch(p, weight).Task}, Executor: e.id, Terms: p.terms})
+		case p.attempts > 0 || p.failure != nil:
+			room--
+			s.emit(Launch{Tasks: []Task{s.launch(p, load).Task}, Needs: needs, Terms: p.terms})
+		default:
+			pack.Tasks, pack.Needs, pack.Terms = append(pack.Tasks, s.launch(p, load).Task), needs, p.terms
 		}
 	}
 	if len(pack.Tasks) > 0 {
@@ -74,39 +78,44 @@ func (s *Scheduler) loadOf(t *set) int {
 	return t.Cores * max(1, int(t.recent*fullLoad/s.config.Horizon))
 }
 
-// route picks the executor for a slot's task, or nil if any will do. It returns
-// false if none is large enough.
-func (s *Scheduler) route(p *slot) (*executor, bool) {
-	if e := s.executors[p.preferred]; e != nil && e.usable && len(s.usable) > 1 && e.suits(p) {
-		return e, true
-	}
-	if p.set.Cores == 1 && p.memory == 0 && len(p.failedOn) == 0 && len(p.tasks) == 0 {
-		return nil, true
-	}
-	var best *executor
-	suited := 0
-	for _, e := range s.usable {
-		if !e.fits(p) {
-			continue
-		}
-		if e.suits(p) {
-			suited++
-		}
-		if best == nil || e.suits(p) && !best.suits(p) || e.suits(p) == best.suits(p) && e.spare() > best.spare() {
-			best = e
+// needs says which executors may take a slot's task, or returns false if none is
+// large enough. It avoids those where the partition has failed or is running,
+// unless there is no other.
+func (s *Scheduler) needs(p *slot) (wire.Needs, bool) {
+	needs := p.size()
+	needs.Avoid = slices.Clone(p.failedOn)
+	for _, t := range p.tasks {
+		if t.owner != nil {
+			needs.Avoid = append(needs.Avoid, t.owner.id)
 		}
 	}
-	// Where it has failed may be an executor that is dismissed but still polls.
-	if len(p.failedOn) == 0 && (suited == len(s.usable) || len(s.usable) == 1) {
-		return nil, best != nil
+	if s.anyAdmits(needs) {
+		return needs, true
 	}
-	return best, best != nil
+	return s.lenient(p), s.anyAdmits(p.size())
+}
+
+func (p *slot) size() wire.Needs { return wire.Needs{Cores: p.set.Cores, Memory: p.memory} }
+
+// lenient avoids only dismissed executors, which poll until they hear of it.
+func (s *Scheduler) lenient(p *slot) wire.Needs {
+	needs := p.size()
+	for _, id := range p.failedOn {
+		if e := s.executors[id]; e != nil && e.dismissed {
+			needs.Avoid = append(needs.Avoid, id)
+		}
+	}
+	return needs
+}
+
+func (s *Scheduler) anyAdmits(needs wire.Needs) bool {
+	return slices.ContainsFunc(s.usable, func(e *executor) bool { return e.admits(needs) })
 }
 
 // unpark queues again the slots for which there now is an executor.
 func (s *Scheduler) unpark() {
 	s.parked = slices.DeleteFunc(s.parked, func(p *slot) bool {
-		if p.queued && !slices.ContainsFunc(s.usable, func(e *executor) bool { return e.fits(p) }) {
+		if p.queued && !s.anyAdmits(p.size()) {
 			return false
 		}
 		if p.queued {
@@ -130,26 +139,6 @@ func (s *Scheduler) launch(p *slot, load int) *task {
 	p.set.pool.served = t.ID
 	s.dequeue(p)
 	return t
-}
-
-// send launches a task by itself.
-func (s *Scheduler) send(t *task, address *executor) {
-	t.readdress(address)
-	launch := Launch{Tasks: []Task{t.Task}, Terms: t.slot.terms}
-	launch.Terms.Confirm = launch.Terms.Confirm || t.sends > 1
-	if address != nil {
-		launch.Executor = address.id
-	}
-	s.emit(launch)
-}
-
-func (t *task) readdress(e *executor) {
-	if t.address != nil {
-		t.address.addressed--
-	}
-	if t.address = e; e != nil {
-		e.addressed++
-	}
 }
 
 // observe records a winner's duration. The average rises at once and falls

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mayfly/mayfly/pkg/cost"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -79,7 +80,6 @@ type task struct {
 	load    int
 	sends   int
 	sent    time.Duration
-	address *executor // where it was sent, if not to any
 	owner   *executor // the first to report that it runs it
 	started time.Duration
 	heard   time.Duration
@@ -104,7 +104,8 @@ type Scheduler struct {
 	executors map[string]*executor
 	usable    []*executor // in the order they came
 	cores     int         // of the usable executors
-	wasted    int         // the free cores of those that live but are retiring or silent
+	requests  cost.Requests
+	wasted    int // the free cores of those that live but are retiring or silent
 
 	stops   map[int64]stop
 	changed bool          // Control has changed
@@ -237,7 +238,6 @@ func (s *Scheduler) end(t *task, ending wire.Ending) {
 	p.set.pool.cores -= p.set.Cores
 	s.load -= t.load
 	s.update(p.set)
-	t.readdress(nil)
 	if _, twice := s.stops[t.ID]; twice || t.sends > 1 {
 		s.stop(t.ID, "")
 	}

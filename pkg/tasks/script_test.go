@@ -178,6 +178,9 @@ func describe(action Action) string {
 			{len(a.Tasks) > 1, fmt.Sprintf("and %d more", len(a.Tasks)-1)},
 			{t.Attempt > 0, fmt.Sprint("attempt ", t.Attempt)}, {t.Speculative, "speculative"},
 			{a.Executor != "", "to " + a.Executor},
+			{len(a.Needs.Avoid) > 0, "not to " + strings.Join(a.Needs.Avoid, " or ")},
+			{a.Needs.Cores > 1, fmt.Sprint(a.Needs.Cores, " cores")},
+			{a.Needs.Memory > 0, fmt.Sprintf("over %d MiB", a.Needs.Memory>>20)},
 			{a.Terms.Confirm, "confirmed"}, {a.Terms.Alone, "alone"}, {a.Terms.Fresh, "fresh"},
 		} {
 			if note.applies {
@@ -206,11 +209,10 @@ func describe(action Action) string {
 
 func (m *machine) checkInvariants() {
 	s := m.s
-	load, launched, addressed := 0, map[*set]int{}, map[*executor]int{}
+	load, launched := 0, map[*set]int{}
 	for _, t := range s.tasks {
 		load += t.load
 		launched[t.slot.set]++
-		addressed[t.address]++
 		if !slices.Contains(t.slot.tasks, t) || t.owner != nil && t.owner.tasks[t.ID] != t {
 			m.Errorf("task %d is adrift", t.ID)
 		}
@@ -231,9 +233,7 @@ func (m *machine) checkInvariants() {
 	}
 	cores := 0
 	for _, e := range s.usable {
-		if cores += e.cores; e.addressed != addressed[e] {
-			m.Errorf("executor %s is miscounted", e.id)
-		}
+		cores += e.cores
 	}
 	if load != s.load || cores != s.cores {
 		m.Error("the load or the cores are miscounted")

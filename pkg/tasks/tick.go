@@ -89,25 +89,26 @@ func (s *Scheduler) resend(overdue []*task) {
 			if !s.Tracks(t.ID) {
 				return true
 			}
-			if room <= 0 || !s.welcomes(e, t) {
+			if room <= 0 {
+				return false
+			}
+			needs, _ := s.needs(t.slot)
+			if s.now-t.sent > silence {
+				// The executors where it has not failed are busy for too long.
+				needs = s.lenient(t.slot)
+			}
+			if !e.admits(needs) {
 				return false
 			}
 			room -= s.loadOf(t.slot.set)
 			e.idleSince = s.now
-			s.sendAgain(t, e)
+			s.sendAgain(t, needs)
 			return true
 		})
 	}
 }
 
-// welcomes reports whether an idle executor should get an overdue task. One
-// where it has failed gets it only if no other can, or has for a long time.
-func (s *Scheduler) welcomes(e *executor, t *task) bool {
-	suits := func(e *executor) bool { return e.suits(t.slot) }
-	return suits(e) || e.fits(t.slot) && (s.now-t.sent > silence || !slices.ContainsFunc(s.usable, suits))
-}
-
-func (s *Scheduler) sendAgain(t *task, idle *executor) {
+func (s *Scheduler) sendAgain(t *task, needs wire.Needs) {
 	if t.sends == maxSends {
 		s.Unsent(t.ID, fmt.Errorf("none of %d messages reached an executor", maxSends))
 		return
@@ -115,10 +116,9 @@ func (s *Scheduler) sendAgain(t *task, idle *executor) {
 	t.sends++
 	t.sent = s.now
 	t.slot.preferred = ""
-	if address, _ := s.route(t.slot); address == nil {
-		idle = nil
-	}
-	s.send(t, idle)
+	terms := t.slot.terms
+	terms.Confirm = true
+	s.emit(Launch{Tasks: []Task{t.Task}, Needs: needs, Terms: terms})
 }
 
 func (s *Scheduler) expire() {

@@ -14,6 +14,19 @@ import (
 type Offer struct {
 	ID     int64 // equal in all copies
 	Shares []Share
+	Needs  Needs
+}
+
+// Needs rule out some executors, which pass the Offer on.
+type Needs struct {
+	Cores  int
+	Memory int64 // if not zero, the executor must have more than this for each core
+	Avoid  []string
+}
+
+// Admit reports whether an executor, with that memory for each core, will do.
+func (n Needs) Admit(executor string, cores int, memory int64) bool {
+	return cores >= n.Cores && (n.Memory == 0 || memory > n.Memory) && !slices.Contains(n.Avoid, executor)
 }
 
 // Share is one executor's part of an Offer.
