@@ -65,8 +65,9 @@ func (s span) until(now moment) span {
 type job struct {
 	event.Job
 	span
-	totals event.Totals
-	stages []*stage // those submitted for it, each once
+	totals  event.Totals
+	stages  []*stage // those submitted for it, each once
+	batches *stage   // the one that stands for all its batches
 }
 
 type stage struct {
@@ -112,21 +113,13 @@ func (m *model) apply(e event.Event) {
 	case event.JobEnded:
 		j := m.job(e.Job.ID, begun)
 		j.Job = *e.Job
-		j.finish(at, e.Message)
+		if j.finish(at, e.Message); j.batches != nil {
+			j.batches.finish(at, e.Message)
+		}
 	case event.StageSubmitted:
-		s := m.stages[e.Stage.ID]
-		if s == nil {
-			s = &stage{span: begun}
-			m.stages[e.Stage.ID] = s
-		}
-		j := m.job(e.Stage.Job, begun)
-		if s.job == nil || !slices.Contains(j.stages, s) {
-			j.stages = append(j.stages, s)
-		}
-		s.Stage, s.job, s.State, s.Message = *e.Stage, j, history.Running, ""
-		j.totals.Add(e)
+		m.submit(e, begun)
 	case event.StageEnded:
-		if s := m.stages[e.Stage.ID]; s != nil {
+		if s := m.stages[e.Stage.ID]; s != nil && !s.Batch {
 			s.finish(at, e.Message)
 		}
 	case event.TaskStarted, event.TaskEnded:
@@ -147,6 +140,30 @@ func (m *model) apply(e event.Event) {
 	case event.Warning:
 		m.warnings = append(m.warnings[max(0, len(m.warnings)-maxWarnings+1):], warning{at, e.Message})
 	default:
+	}
+}
+
+func (m *model) submit(e event.Event, begun span) {
+	j := m.job(e.Stage.Job, begun)
+	j.totals.Add(e)
+	s := m.stages[e.Stage.ID]
+	if e.Stage.Batch && j.batches != nil {
+		if s == nil {
+			j.batches.Partitions += e.Stage.Partitions
+		}
+		m.stages[e.Stage.ID] = j.batches
+		return
+	}
+	if s == nil {
+		s = &stage{span: begun}
+		m.stages[e.Stage.ID] = s
+	}
+	if s.job == nil || !slices.Contains(j.stages, s) {
+		j.stages = append(j.stages, s)
+	}
+	s.Stage, s.job, s.State, s.Message = *e.Stage, j, history.Running, ""
+	if s.Batch {
+		j.batches = s
 	}
 }
 

@@ -271,3 +271,18 @@ func TestTasksReportedTogetherAreDrawnInTurn(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestBatchesFoldIntoOneStage(t *testing.T) {
+	m := newModel(time.Time{})
+	for id := range 1000 {
+		batch := &event.Stage{ID: id, Partitions: 1, Batch: true}
+		m.apply(event.Event{Kind: event.StageSubmitted, Stage: batch})
+		m.apply(event.Event{Kind: event.TaskEnded, Task: &event.Task{ID: int64(id), Stage: id, Won: true}})
+		m.apply(event.Event{Kind: event.StageEnded, Stage: batch})
+	}
+	m.apply(event.Event{Kind: event.JobEnded, Job: &event.Job{}})
+	stages := m.jobView(m.jobs[0], moment{}).Stages
+	if s := stages[0]; len(stages) != 1 || s.Done != 1000 || s.Partitions != 1000 || s.State != history.Succeeded {
+		t.Errorf("%d stages, the first %+v", len(stages), s)
+	}
+}

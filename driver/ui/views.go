@@ -69,12 +69,12 @@ var measures = map[string]func(t *task, now moment) float64{
 
 func (s *stage) view(now moment) stageView {
 	v := stageView{Stage: s.Stage, span: s.until(now), Spread: map[string][5]float64{}}
-	winners := map[int]*task{} // the latest, where a partition was computed again
+	winners := map[[2]int]*task{} // the latest, where a partition was computed again
 	var slowest float64
 	for _, t := range s.tasks {
 		switch state := t.until(now).State; {
 		case t.Won:
-			winners[t.Partition] = t
+			winners[[2]int{t.Stage, t.Partition}] = t
 		case state == history.Running:
 			v.Running++
 			slowest = max(slowest, measures["duration"](t, now))

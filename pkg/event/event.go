@@ -75,6 +75,9 @@ type Stage struct {
 	Parents    []int    `json:"parents,omitzero"`
 	Partitions int      `json:"partitions"`
 	Tasks      int      `json:"tasks"` // the partitions that this attempt runs
+	// Batch marks one of the many small stages that run a function over a list.
+	// People are shown all of a job's batches as one stage.
+	Batch bool `json:"batch,omitzero"`
 }
 
 // Task describes one attempt at a partition. The fields from Won on are set

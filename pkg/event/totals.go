@@ -9,7 +9,7 @@ import (
 type Totals struct {
 	Jobs        int          `json:"jobs"`
 	FailedJobs  int          `json:"failedJobs"`
-	Stages      int          `json:"stages"` // attempts
+	Stages      int          `json:"stages"` // attempts, without batches
 	Tasks       int          `json:"tasks"`  // those that won
 	FailedTasks int          `json:"failedTasks"`
 	Metrics     wire.Metrics `json:"metrics"`        // of the tasks that won
@@ -23,7 +23,7 @@ func (t *Totals) Add(e Event) {
 		t.Jobs++
 	case e.Kind == JobEnded && e.Message != "":
 		t.FailedJobs++
-	case e.Kind == StageSubmitted:
+	case e.Kind == StageSubmitted && !e.Stage.Batch:
 		t.Stages++
 	case e.Kind == TaskEnded && e.Task.Won:
 		t.Tasks++

@@ -73,7 +73,7 @@ func TestVersion1(t *testing.T) {
 	events := []event.Event{
 		{Kind: event.AppStarted, App: &event.App{ID: "a", Name: "<n>", Master: "emulated", Emulated: true}},
 		{Kind: event.ExecutorAdded, Executor: &event.Executor{ID: "1", Cores: 2, Memory: 3, Billed: 4}},
-		{Kind: event.StageSubmitted, Stage: &event.Stage{ID: 1, Attempt: 2, Job: 3, Name: "s", Operators: []string{"Map"}, Parents: []int{0}, Partitions: 5, Tasks: 4}},
+		{Kind: event.StageSubmitted, Stage: &event.Stage{ID: 1, Attempt: 2, Job: 3, Name: "s", Operators: []string{"Map"}, Parents: []int{0}, Partitions: 5, Tasks: 4, Batch: true}},
 		{Kind: event.TaskEnded, Message: "m", Task: &event.Task{
 			ID: 1, Stage: 2, Partition: 3, Attempt: 4, Executor: "1", Speculative: true, Won: true, Killed: true, Records: 5, Stack: "main.f()",
 			Metrics: wire.Metrics{Duration: 1, InputBytes: 2, OutputBytes: 3, ShuffleRead: 4, ShuffleWrite: 5, SpillBytes: 6, CacheHits: 7, CacheMisses: 8},

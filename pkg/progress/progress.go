@@ -40,7 +40,8 @@ type Display struct {
 	mu     sync.Mutex
 	start  time.Time
 	totals event.Totals
-	stages map[int]*stage // those that are running
+	stages map[int]*stage // those that are running, by ID or batchesOf
+	open   map[int]*stage // where each running stage's tasks are counted, by ID
 	timer  *time.Timer    // set while any is
 	jobs   int            // that are running
 	paused *time.Timer    // set while some are, and no stage is
@@ -51,7 +52,7 @@ type Display struct {
 }
 
 type stage struct {
-	*event.Stage
+	event.Stage
 	start        time.Time
 	shown        time.Time // when it last got a line or a bar
 	done, failed int
@@ -62,7 +63,7 @@ type stage struct {
 
 // New returns a Display that writes to w.
 func New(w io.Writer) *Display {
-	d := &Display{w: w, stages: map[int]*stage{}}
+	d := &Display{w: w, stages: map[int]*stage{}, open: map[int]*stage{}}
 	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		d.terminal = &console{file: file}
 	}
@@ -81,18 +82,14 @@ func (d *Display) Show(e event.Event) {
 		d.jobs++
 	case event.JobEnded:
 		d.jobs--
+		d.end(batchesOf(e.Job.ID), e.Message)
 	case event.StageSubmitted:
-		d.remove(e.Stage.ID)
-		d.stages[e.Stage.ID] = &stage{Stage: e.Stage, start: time.Now(), running: map[int64]struct{}{}}
-		if d.timer == nil {
-			d.timer = time.AfterFunc(quiet, d.refresh)
-		}
+		d.submit(e.Stage)
 	case event.TaskStarted, event.TaskEnded:
 		d.task(e)
 	case event.StageEnded:
-		if s := d.remove(e.Stage.ID); s != nil && !s.shown.IsZero() {
-			d.println(fmt.Sprintf("%s: %s, %s", s.title(), s.tasks(), outcome(e.Message != "", time.Since(s.start))))
-		}
+		delete(d.open, e.Stage.ID)
+		d.end(e.Stage.ID, e.Message)
 	case event.Warning:
 		d.println("mayfly: warning: " + e.Message)
 	case event.AppEnded:
@@ -100,7 +97,7 @@ func (d *Display) Show(e event.Event) {
 		for id := range d.stages {
 			d.remove(id)
 		}
-		if d.totals.Stages > 0 {
+		if d.totals.Stages+d.totals.Tasks+d.totals.FailedTasks > 0 {
 			d.println("mayfly: " + summary(d.totals, e.Time.Sub(d.start), e.Message != "", e.App.Emulated))
 		}
 	default:
@@ -136,8 +133,33 @@ func (d *Display) println(text string) {
 	_, _ = fmt.Fprintln(d.w, text) // a job does not fail for want of a reader
 }
 
+// batchesOf gives the key under which all of a job's batches are shown.
+func batchesOf(job int) int { return -1 - job }
+
+func (d *Display) submit(attempt *event.Stage) {
+	key := attempt.ID
+	if attempt.Batch {
+		key = batchesOf(attempt.Job)
+	}
+	if s := d.stages[key]; s != nil {
+		s.Tasks += attempt.Tasks
+	} else {
+		d.stages[key] = &stage{Stage: *attempt, start: time.Now(), running: map[int64]struct{}{}}
+	}
+	d.open[attempt.ID] = d.stages[key]
+	if d.timer == nil {
+		d.timer = time.AfterFunc(quiet, d.refresh)
+	}
+}
+
+func (d *Display) end(key int, failure string) {
+	if s := d.remove(key); s != nil && !s.shown.IsZero() {
+		d.println(fmt.Sprintf("%s: %s, %s", s.title(), s.tasks(), outcome(failure != "", time.Since(s.start))))
+	}
+}
+
 func (d *Display) task(e event.Event) {
-	s := d.stages[e.Task.Stage]
+	s := d.open[e.Task.Stage]
 	if s == nil {
 		return
 	}
@@ -151,7 +173,7 @@ func (d *Display) task(e event.Event) {
 	} else if e.TaskFailed() {
 		// A stage that fails at once needs no commentary before its error.
 		if s.failed++; s.failed <= maxFailures && !s.shown.IsZero() {
-			d.println(fmt.Sprintf("stage %d task %d.%d failed: %.200s", s.ID, e.Task.Partition, e.Task.Attempt, e.Message))
+			d.println(fmt.Sprintf("stage %d task %d.%d failed: %.200s", e.Task.Stage, e.Task.Partition, e.Task.Attempt, e.Message))
 		}
 	}
 }
@@ -213,16 +235,19 @@ func (d *Display) draw(s *stage) {
 		if err != nil {
 			return
 		}
-		bar.SetTotal(int64(s.Tasks), false)
 		s.bar = bar
 		d.drawn++
 	}
 	if s.bar != nil {
+		s.bar.SetTotal(int64(s.Tasks), false)
 		s.bar.SetCurrent(int64(s.done))
 	}
 }
 
 func (s *stage) title() string {
+	if s.Batch {
+		return fmt.Sprintf("job %d %s", s.Job, s.Name)
+	}
 	if s.Attempt > 0 {
 		return fmt.Sprintf("stage %d (retry %d) %s", s.ID, s.Attempt, s.Name)
 	}

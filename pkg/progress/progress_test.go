@@ -101,3 +101,23 @@ func TestBarsComeAndGo(t *testing.T) {
 		}
 	})
 }
+
+func TestBatchesShareOneLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		d := New(&out)
+		d.Show(event.Event{Kind: event.JobStarted})
+		for id := range 100 {
+			batch := &event.Stage{ID: id, Job: 1, Name: "resize", Tasks: 1, Batch: true}
+			d.Show(event.Event{Kind: event.StageSubmitted, Stage: batch})
+			time.Sleep(70 * time.Millisecond)
+			d.Show(event.Event{Kind: event.TaskEnded, Task: &event.Task{Stage: id, Won: true}})
+			d.Show(event.Event{Kind: event.StageEnded, Stage: batch})
+		}
+		d.Show(event.Event{Kind: event.JobEnded, Job: &event.Job{ID: 1}})
+		want := "job 1 resize: 7/8 tasks, 0 running, 500ms\njob 1 resize: 100/100 tasks, done in 7.0s\n"
+		if out.String() != want || len(d.open)+len(d.stages) > 0 {
+			t.Errorf("%d stages are left, after:\n%s", len(d.open)+len(d.stages), &out)
+		}
+	})
+}

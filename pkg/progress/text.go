@@ -28,10 +28,14 @@ func Printable(text string) string {
 }
 
 func summary(t event.Totals, elapsed time.Duration, failed, emulated bool) string {
-	parts := []string{count(int64(t.Stages), "stage"), count(int64(t.Tasks), "task")}
+	var parts []string
 	if t.Jobs > 1 {
-		parts = append([]string{count(int64(t.Jobs), "job")}, parts...)
+		parts = append(parts, count(int64(t.Jobs), "job"))
 	}
+	if t.Stages > 0 {
+		parts = append(parts, count(int64(t.Stages), "stage"))
+	}
+	parts = append(parts, count(int64(t.Tasks), "task"))
 	if t.FailedJobs > 0 && !failed {
 		parts = append(parts, count(int64(t.FailedJobs), "failed job"))
 	}

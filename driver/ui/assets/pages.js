@@ -140,7 +140,7 @@ function stagePage(route, app, overview, {stage, failures, tasks}) {
     .filter(([key]) => stage.spread[key]?.[4] > 0);
   const sorter = (by, text) => link(route.path, text + (by === (route.query.by ?? "") ? " ▾" : ""), {by});
   return {crumbs: [link([app, "jobs", stage.job], `Job ${stage.job}`), link(route.path, `Stage ${stage.id}`)], content: [
-    title(`Stage ${stage.id} · ${stage.name}`, stageBadges(stage), link([app, "logs"], "Logs", {stage: stage.id})),
+    title(`Stage ${stage.id} · ${stage.name}`, stageBadges(stage), link([app, "logs"], "Logs", stage.batch ? {} : {stage: stage.id})),
     problem(stage.message),
     figures(["Duration", took(stage)], ["Tasks", `${count(stage.done)} of ${count(stage.partitions)}`], ["Running", stage.running && count(stage.running)],
       ["Failed attempts", stage.failed && count(stage.failed)], ["Retries of the stage", stage.attempt], ...metricFigures(stage.metrics)),
@@ -151,13 +151,14 @@ function stagePage(route, app, overview, {stage, failures, tasks}) {
       ["Least", "25%", "Median", "75%", "Most"].map((label, i) => numbers(label, ([key, , format]) => format(stage.spread[key][i]))),
       numbers("Most ÷ median", ([key]) => stage.spread[key][2] ? `${(stage.spread[key][4] / stage.spread[key][2]).toFixed(1)}×` : "–"))),
     section("Tasks", "", table(tasks.rows, "None has started.",
+      stage.batch && column("Batch", t => t.stage),
       column(sorter("", "Task"), t => `${t.partition}.${t.attempt ?? 0}`),
       column("State", t => [badge(t.state), t.speculative && badge("speculative")]),
       column("Executor", t => h("span.mono", t.executor)),
       numbers(sorter("duration", "Duration"), t => [stage.done > 0 && meter(t.end - t.start, stage.spread.duration[4]), h("span.cell", took(t))]),
       numbers(sorter("records", "Records out"), t => count(t.records)),
       byteMeasures.filter(([key]) => stage.metrics[key]).map(([key, text]) => numbers(sorter(key, text), t => bytes(t.metrics?.[key]))),
-      numbers("", t => link([app, "logs"], "Logs", {stage: stage.id, task: t.partition}))), pager(tasks, "tasks", route)),
+      numbers("", t => link([app, "logs"], "Logs", {stage: t.stage, task: t.partition}))), pager(tasks, "tasks", route)),
   ]};
 }
 
