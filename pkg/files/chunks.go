@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"errors"
 	"io"
 )
 
@@ -102,7 +103,7 @@ func (in *Input) Chunks(d Delimiter, yield func(offset int64, chunk []byte) erro
 		buf := make([]byte, min(max(size, 2*len(rest)), limit+max(len(d), 2)))
 		kept := copy(buf, rest)
 		n, err := fill(t, buf[kept:])
-		if eof = err == io.EOF; err != nil && !eof {
+		if eof = errors.Is(err, io.EOF); err != nil && !eof {
 			return err
 		}
 		buf, size = buf[:kept+n], chunkSize

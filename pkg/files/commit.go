@@ -69,7 +69,7 @@ func (s *Save) begin(ctx context.Context) (err error) {
 	if _, err := s.fs.stat(ctx, strings.TrimSuffix(s.Path, "/")); err == nil {
 		return fmt.Errorf("output %s already exists and is a file; a save makes a folder", strings.TrimSuffix(s.Path, "/"))
 	}
-	if s.mode == Replace && isLocal(s.Path) {
+	if s.mode == Replace {
 		if err := s.checkReplaceable(); err != nil {
 			return err
 		}
@@ -141,8 +141,11 @@ func (o output) existing(ctx context.Context, limit int) (names []name, err erro
 	return names, err
 }
 
-// checkReplaceable keeps a slip such as "." or "/" from emptying a disk.
+// checkReplaceable keeps a slip such as "." or "/" from emptying a disk or a bucket.
 func (s *Save) checkReplaceable() error {
+	if parent(s.Path) == "" {
+		return fmt.Errorf("refusing to replace all of %s: save to a folder in it", s.Path)
+	}
 	for _, find := range []func() (string, error){os.Getwd, os.UserHomeDir} {
 		if dir, err := find(); err == nil && strings.HasPrefix(realFolder(filepath.ToSlash(dir)), realFolder(s.Path)) {
 			return fmt.Errorf("refusing to replace %s, which would delete all of %s", s.Path, dir)

@@ -323,6 +323,7 @@ func TestReplaceStaysInItsFolder(t *testing.T) {
 	must(t, save(fs, root+"/out", Replace, textSink(), []string{"new"}))
 	wantEqual(t, linesOf(t, fs, root), "new", "precious")
 
+	wantError(t, save(newFS(store.NewMemory()), "s3://b", Replace, textSink(), []string{"new"}), "refusing to replace")
 	t.Chdir(root + "/precious")
 	wantError(t, save(fs, "..", Replace, textSink(), []string{"new"}), "refusing to replace")
 }

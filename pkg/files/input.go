@@ -86,7 +86,7 @@ func (in *Input) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	defer body.Close()
 	n, err := fill(body, p)
-	if n == len(p) && err == io.EOF {
+	if n == len(p) && errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return n, err
@@ -142,6 +142,9 @@ func (in *Input) readError(err error) error {
 		return formats.Fatalf("%s was removed while the job was reading it", in.Path)
 	case errors.Is(err, store.ErrDenied):
 		return formats.Fatalf("read %s: %v", in.Path, err)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		// A connection that ended must not pass for the end of the file.
+		return fmt.Errorf("read %s: %s", in.Path, err.Error())
 	}
 	return fmt.Errorf("read %s: %w", in.Path, err)
 }
@@ -168,10 +171,10 @@ func (b *rangeBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	b.left -= int64(n)
 	b.in.reader.bytes.Add(int64(n))
-	switch {
-	case err == io.EOF && b.left > 0:
+	switch ended := err == io.EOF; { //nolint:errorlint // a wrapped EOF is a failure
+	case ended && b.left > 0:
 		err = b.in.readError(store.ErrConflict)
-	case err != nil && err != io.EOF:
+	case err != nil && !ended:
 		err = b.in.readError(err)
 	}
 	return n, err

@@ -135,6 +135,11 @@ func FuzzSplitter(f *testing.F) {
 		if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") || len(text) > 4096 {
 			t.Skip()
 		}
+		for magic := range notText {
+			if strings.HasPrefix(text, magic) {
+				t.Skip()
+			}
+		}
 		checkSplitter(t, text, Delimiter(delimiter), int64(splitSize), int(limit))
 	})
 }
@@ -156,6 +161,17 @@ func TestDamagedCompressedFile(t *testing.T) {
 			_, err := readLines(&Reader{FS: fs}, path, "", 0)
 			wantError(t, err, path, "is not a complete")
 		}
+	}
+}
+
+func TestFileThatIsNotText(t *testing.T) {
+	fs := newFS(store.NewMemory())
+	for content, want := range map[string]string{
+		compressed(t, Gzip, "a"): "name it .gz", compressed(t, Zstd, "a"): "name it .zst", "\xff\xfe\x00\x00a\x00\x00\x00": "UTF-32",
+	} {
+		put(t, fs, "s3://b/f.txt", content)
+		_, err := readLines(&Reader{FS: fs}, "s3://b/f.txt", "", 0)
+		wantFatal(t, err, "f.txt", want)
 	}
 }
 
@@ -206,27 +222,34 @@ func TestInputOverwrittenWhileOpen(t *testing.T) {
 }
 
 // cutShort ends each body with an error, half way.
-type cutShort struct{ store.Store }
-
-var errReset = errors.New("connection reset")
+type cutShort struct {
+	store.Store
+	err error
+}
 
 func (s cutShort) Get(ctx context.Context, key string, r store.Range) (io.ReadCloser, error) {
 	data, err := store.Read(ctx, s.Store, key, r)
 	reader, writer := io.Pipe()
 	go func() {
 		_, _ = writer.Write(data[:len(data)/2])
-		writer.CloseWithError(errReset)
+		writer.CloseWithError(s.err)
 	}()
 	return reader, err
 }
 
-func TestFailedDownloadIsNotBlamedOnTheFile(t *testing.T) {
-	fs := newFS(cutShort{store.NewMemory()})
+func TestFailedDownloadIsNeitherTheEndNorADamagedFile(t *testing.T) {
+	fs := newFS(cutShort{store.NewMemory(), fmt.Errorf("connection closed: %w", io.EOF)})
 	noise := make([]byte, 2*smallFile)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	put(t, fs, "s3://b/f.gz", compressed(t, Gzip, string(noise)))
-	if _, err := readLines(&Reader{FS: fs}, "s3://b/f.gz", "", 0); !errors.Is(err, errReset) {
-		t.Fatalf("got %v, want the store's error", err)
+	for path, content := range map[string]string{
+		"s3://b/f.gz": compressed(t, Gzip, string(noise)), "s3://b/large": string(noise), "s3://b/small": "a\nb\n",
+	} {
+		put(t, fs, path, content)
+		_, err := readLines(&Reader{FS: fs}, path, "", 0)
+		wantError(t, err, path, "connection closed")
+		if _, fatal := errors.AsType[*wire.Failure](err); fatal {
+			t.Fatalf("%v would not be retried", err)
+		}
 	}
 }
 

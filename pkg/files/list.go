@@ -58,6 +58,8 @@ func (fs *FS) List(ctx context.Context, path string) (*Listing, error) {
 		return l, nil
 	case l.pattern.glob != "":
 		return nil, fmt.Errorf("input %s matches no files", path)
+	case errors.Is(statErr, store.ErrDenied):
+		return nil, fmt.Errorf("read %s: %w", path, statErr)
 	case !isLocal(abs):
 		return nil, fmt.Errorf("input %s does not exist, or holds no files", path)
 	}

@@ -174,6 +174,8 @@ func TestLocalInputIsUploadedOnce(t *testing.T) {
 	}
 	check(1, "1", "2", "3")
 	check(1, "1", "2", "3")
+	must(t, store.DeleteAll(t.Context(), fs.App, "")) // as a lifecycle rule would
+	check(1, "1", "2", "3")
 	put(t, fs, root+"/b", "new")
 	check(2, "1", "2", "new", "3")
 }

@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/mayfly/mayfly/pkg/formats"
@@ -30,7 +31,7 @@ func (s *stream) Read(p []byte) (n int, err error) {
 			s.err = s.open()
 			continue
 		}
-		if n, s.err = s.body.Read(p); s.err == io.EOF {
+		if n, s.err = s.body.Read(p); errors.Is(s.err, io.EOF) {
 			s.err = s.Close()
 		}
 	}
@@ -126,7 +127,7 @@ func (a *ahead) Read(p []byte) (int, error) {
 
 func (a *ahead) Close() error {
 	a.cancel()
-	for range a.full { //nolint:revive // waits for the download to stop
+	for range a.full { // waits for the download to stop
 	}
 	return nil
 }
@@ -140,7 +141,7 @@ type decompressed struct {
 
 func (d *decompressed) Read(p []byte) (int, error) {
 	n, err := d.plain.Read(p)
-	if err != nil && (err != io.EOF || d.raw.err != nil) {
+	if err != nil && (!errors.Is(err, io.EOF) || d.raw.err != nil) {
 		err = d.blame(err)
 	}
 	return n, err

@@ -2,14 +2,29 @@ package files
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"math"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/mayfly/mayfly/pkg/formats"
 )
 
 const utf8Mark = "\xef\xbb\xbf"
+
+// notText holds first bytes that no text has, but that would read as lines.
+var notText = map[string]string{
+	"\x1f\x8b\x08":     "compressed with gzip: name it .gz",
+	"\x28\xb5\x2f\xfd": "compressed with zstd: name it .zst",
+	"\xfd7zX":          "compressed with xz, which is not supported",
+	"\x04\x22\x4d\x18": "compressed with LZ4, which is not supported",
+	"PK\x03\x04":       "a zip archive or a workbook, which is not supported",
+	"\xff\xfe\x00\x00": "in UTF-32, which is not supported",
+	"\x00\x00\xfe\xff": "in UTF-32, which is not supported",
+}
 
 // Text is an open stream of a piece's text, in UTF-8 with no byte-order mark.
 // Positions count bytes of the file, or of the text if the file is compressed
@@ -32,7 +47,7 @@ func (in *Input) Text(offset int64) (*Text, error) {
 		return nil, err
 	}
 	t := &Text{Reader: body, Closer: body, Offset: offset, End: in.End}
-	head := make([]byte, len(utf8Mark))
+	head := make([]byte, 4)
 	var n int
 	if offset == 0 {
 		n, err = fill(body, head)
@@ -40,20 +55,27 @@ func (in *Input) Text(offset int64) (*Text, error) {
 	} else {
 		n, err = in.ReadAt(head, 0)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		body.Close()
 		return nil, err
 	}
 	if in.Whole() {
 		t.End = math.MaxInt64
 	}
-	switch mark := string(head[:n]); {
-	case mark == utf8Mark:
-		t.Offset = max(offset, int64(n))
+	mark := string(head[:n])
+	for magic, what := range notText {
+		if strings.HasPrefix(mark, magic) {
+			body.Close()
+			return nil, formats.Fatalf("%s is %s", in.Path, what)
+		}
+	}
+	switch {
+	case strings.HasPrefix(mark, utf8Mark):
+		t.Offset = max(offset, int64(len(utf8Mark)))
 		if in.Start == 0 {
 			t.End = max(t.End, t.Offset+1)
 		}
-		if _, err := fill(t, head[:t.Offset-offset]); err != nil && err != io.EOF {
+		if _, err := fill(t, head[:t.Offset-offset]); err != nil && !errors.Is(err, io.EOF) {
 			body.Close()
 			return nil, err
 		}

@@ -15,9 +15,14 @@ import (
 	"github.com/mayfly/mayfly/pkg/store"
 )
 
-// maxOpenFiles is how many folders a task writes to directly. Records for
-// further folders are sorted, and then written one folder at a time.
-const maxOpenFiles = 4
+const (
+	// maxOpenFiles is how many folders a task writes to directly. Records for
+	// further folders are sorted, and then written one folder at a time.
+	maxOpenFiles = 4
+	// maxFolders stops a task that partitions by something like an ID before it
+	// pays for three requests a record.
+	maxFolders = 10_000
+)
 
 // Part is a file that a task has staged.
 type Part struct {
@@ -153,17 +158,23 @@ func (w *writer) writeFolders(records func(next func())) {
 	w.omit = folders.omit
 	slot, err := codec.Bind(w.Slot)
 	w.check(err)
-	open, sorter := map[string]*outFile{}, spill.NewSorter(w.Share)
+	seen := map[string]*outFile{} // nil for a folder whose records go to the sorter
+	sorter := spill.NewSorter(w.Share)
 	defer sorter.Reset()
 
 	var folder, record []byte
 	records(func() {
 		folder, err = folders.append(folder[:0])
 		w.check(err)
-		f := open[string(folder)]
-		if f == nil && len(open) < maxOpenFiles {
-			f = w.open(string(folder), 2*maxOpenFiles)
-			open[string(folder)] = f
+		f, known := seen[string(folder)]
+		if !known {
+			if len(seen) == maxFolders {
+				w.check(formats.Fatalf("one task would write to more than %d partition folders, such as %s: partition by something coarser, or sort by it first", maxFolders, folder))
+			}
+			if len(seen) < maxOpenFiles {
+				f = w.open(string(folder), 2*maxOpenFiles)
+			}
+			seen[string(folder)] = f
 		}
 		if f == nil {
 			record = slot.Append(record[:0])

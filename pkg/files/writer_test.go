@@ -152,6 +152,12 @@ func TestFailedTaskLeavesNothing(t *testing.T) {
 		err := save(fs, root+"out", FailIfExists, sink, []string{"a", "b", strings.Repeat("c", 300)})
 		wantFatal(t, err, "longer than the limit")
 
+		ids := make([]string, maxFolders+1)
+		for i := range ids {
+			ids[i] = fmt.Sprint(i)
+		}
+		wantFatal(t, save(fs, root+"out", FailIfExists, sink, ids), "more than 10000 partition folders")
+
 		sink.Format.NewWriter = func(out Output, slot any) (RecordWriter, error) {
 			if *slot.(*string) == "f" {
 				return nil, errors.New("too late")

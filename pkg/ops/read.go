@@ -27,6 +27,7 @@ type Reading struct {
 
 // Read adds a source of the records in files.
 func Read(at plan.Place, types Types, how Reading) *plan.Node {
+	how.Format.Splittable = how.Format.Splittable && how.Encoding == nil
 	n := add(at, types)
 	n.Params = how.Path
 	n.Settle = func(d plan.Driver, _ []*plan.Layout) (*plan.Layout, error) {
@@ -66,7 +67,7 @@ func layOutFiles(d plan.Driver, how Reading) (*plan.Layout, error) {
 		return nil, err
 	}
 	splits, err := files.Cut(found, files.Sizing{
-		Splittable: how.Format.Splittable && how.Encoding == nil,
+		Splittable: how.Format.Splittable,
 		Partitions: how.Partitions, SplitSize: how.SplitSize, TaskBytes: d.TaskBytes,
 	})
 	if err != nil {
