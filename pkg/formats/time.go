@@ -19,8 +19,9 @@ const (
 )
 
 var (
-	errNotTime   = errors.New("not a date or time in a usual spelling; give its layout with TimeLayout")
-	errDateOrder = fmt.Errorf("%w: the day or the month may come first; say which with DayFirst or MonthFirst", ErrAmbiguous)
+	errNotTime    = errors.New("not a date or time in a usual spelling; give its layout with TimeLayout")
+	errNumberTime = errors.New("a number, not a date; read a Unix time or a spreadsheet's day count into a number, and convert it")
+	errDateOrder  = fmt.Errorf("%w: the day or the month may come first; say which with DayFirst or MonthFirst", ErrAmbiguous)
 )
 
 // ParseTime reads a date with an optional time of day and offset.
@@ -36,6 +37,9 @@ func (n Notation) ParseTime(s string) (time.Time, error) {
 	}
 	year, month, day, rest, err := n.cutDate(strings.TrimSpace(s))
 	if err != nil {
+		if _, isNumber := shortFloat(s); isNumber {
+			err = errNumberTime
+		}
 		return time.Time{}, err
 	}
 	if !validDate(year, month, day) {

@@ -131,15 +131,15 @@ func ForSpreadsheets() WriteOption {
 	return csvOption{"ForSpreadsheets", func(o *csv.Options) { o.Spreadsheet = true }}
 }
 
-// DecimalPoint reads 1,234.5 in CSV: commas separate thousands.
+// DecimalPoint reads 1,234.5: commas separate thousands.
 func DecimalPoint() ReadOption { return decimalMark("DecimalPoint", '.') }
 
-// DecimalComma reads 1.234,5 in CSV: points separate thousands.
+// DecimalComma reads 1.234,5: points separate thousands.
 func DecimalComma() ReadOption { return decimalMark("DecimalComma", ',') }
 
 func decimalMark(name string, mark byte) ReadOption {
 	return readOption(func(c *readConfig) {
-		onlyFor(c.at, name, "CSV")
+		onlyFor(c.at, name, "CSV", "JSON")
 		c.notation.Decimal = mark
 	})
 }

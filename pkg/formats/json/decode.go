@@ -25,7 +25,8 @@ const maxNames = 4096
 type decoder struct {
 	record   reflect.Value
 	notation formats.Notation
-	options  json.Options
+	// lenient is options, and also takes 12.0 or "12" for 12. It is slower.
+	options, lenient json.Options
 	// fields are those of a struct whose members are plainly its fields. Other
 	// records are left to package json alone.
 	fields  []*field
@@ -59,12 +60,14 @@ func decodesItself(t reflect.Type) bool {
 
 func newDecoder(slot any, n formats.Notation, filled []string) *decoder {
 	d := &decoder{record: reflect.ValueOf(slot).Elem(), notation: n, byName: map[string]*field{}}
+	times := json.UnmarshalFunc(d.unmarshalTime)
 	d.options = json.JoinOptions(
 		json.MatchCaseInsensitiveNames(true),
 		jsontext.AllowDuplicateNames(true), // checkMembers refuses those that would lose a value
 		jsonv1.FormatDurationAsNano(true),
-		json.WithUnmarshalers(json.UnmarshalFunc(d.unmarshalTime)),
+		json.WithUnmarshalers(times),
 	)
+	d.lenient = json.JoinOptions(d.options, json.WithUnmarshalers(json.JoinUnmarshalers(times, json.UnmarshalFromFunc(d.unmarshalNumber))))
 	if t := d.record.Type(); !formats.IsGroup(t) || decodesItself(t) || !plainFields(t) {
 		return d
 	}
@@ -138,10 +141,45 @@ func (d *decoder) unmarshalTime(value []byte, t *time.Time) error {
 	return err
 }
 
+func isNumber(v reflect.Value) bool {
+	return (v.CanInt() || v.CanUint() || v.CanFloat()) && v.Kind() != reflect.Uintptr && !decodesItself(v.Type())
+}
+
+// numberParsers set v from a JSON number, and from the text of a JSON string.
+func (d *decoder) numberParsers(v reflect.Value) (bare, quoted func(string) error) {
+	bare, _ = formats.Notation{Decimal: '.'}.Parser(v) // every number has a parser
+	quoted, _ = d.notation.Parser(v)
+	return bare, quoted
+}
+
+// unmarshalNumber reads integers as pandas and BigQuery export them.
+func (d *decoder) unmarshalNumber(in *jsontext.Decoder, p any) error {
+	v, kind := reflect.ValueOf(p).Elem(), in.PeekKind()
+	if !isNumber(v) || kind != '0' && kind != '"' {
+		return errors.ErrUnsupported
+	}
+	token, err := in.ReadToken()
+	if err != nil {
+		return err
+	}
+	bare, quoted := d.numberParsers(v)
+	if kind == '0' {
+		return bare(token.String())
+	}
+	return quoted(token.String())
+}
+
 // decode defines what a record means, and what is wrong with a bad one.
 func (d *decoder) decode(record string) *files.BadRecord {
-	d.record.SetZero()
-	if err := json.Unmarshal(codec.Bytes(record), d.record.Addr().Interface(), d.options); err != nil {
+	unmarshal := func(options json.Options) error {
+		d.record.SetZero()
+		return json.Unmarshal(codec.Bytes(record), d.record.Addr().Interface(), options)
+	}
+	err := unmarshal(d.options)
+	if err != nil {
+		err = unmarshal(d.lenient)
+	}
+	if err != nil {
 		return d.explain(record, err)
 	}
 	if d.fields == nil {

@@ -56,6 +56,7 @@ func TestSpellingsOfOneFile(t *testing.T) {
 		"blank lines":     "\n" + a + "\n \n\n" + b + "\n\n",
 		"byte-order mark": "\ufeff" + a + "\n" + b,
 		"escapes":         `{"\u0055serID":1,"Name":"Zo\u00eb"}` + "\n" + b,
+		"other numbers":   `{"UserID":1.0,"Name":"Zoë"}` + "\n" + strings.Replace(b, "2", `"2"`, 1),
 		"array":           "[" + a + "," + b + "]",
 		"array of lines":  "\ufeff [\n" + a + ",\n" + b + "\n]\n",
 		"UTF-16":          utf16,
@@ -72,6 +73,7 @@ func TestRecordsOfOtherTypes(t *testing.T) {
 	check(t, "[1,2]\n[3]\n", []int{1, 2}, []int{3})
 	check(t, "[ [1,2],\n[3]]\n", []int{1, 2}, []int{3})
 	check(t, "{\"a\":1}\n{\"b\":2}\n", map[string]int{"a": 1}, map[string]int{"b": 2})
+	check(t, `[1.0,"2",3e0]`, 1, 2, 3)
 	check(t, `["a","b"]`, "a", "b")
 	type quoted struct {
 		N int `json:"n,string"`
@@ -181,7 +183,7 @@ func quickAgrees(t *testing.T, record string) bool {
 var (
 	names  = strings.Fields(`s i u f g b l t d addr p pt list map raw any other I p_t \u0066 ſ`)
 	values = strings.Fields(`0 -0 1 -1 128 01 1. .5 1.5 -0.0 1e2 1E+2 1e 1e999 1e39 - 0.1234567890123456789 18446744073709551615
-		true false tru null nul "" "a" "\n" "\ud83d\ude00" "\ud83d" "\x" "a "2020-03-04" "2020-03-04T05:06:07+01:00" "::1"
+		true false tru null nul "" "a" "7" "1,5" 12.0 "\n" "\ud83d\ude00" "\ud83d" "\x" "a "2020-03-04" "2020-03-04T05:06:07+01:00" "::1"
 		[] ["a"] [1,] [} {} {"k":{"userid":1}} {"k":null,"k":{}} {"k"}`)
 )
 

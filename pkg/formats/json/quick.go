@@ -6,7 +6,6 @@ import (
 	"encoding/json/v2"
 	"math/bits"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 
@@ -111,17 +110,8 @@ func (d *decoder) scalarScanner(v reflect.Value) func(s string, i int) int {
 	if decodesItself(v.Type()) {
 		return nil
 	}
-	if field, ok := formats.NewInteger(v); ok {
-		return func(s string, i int) int {
-			end := numberEnd(s, i)
-			if end < 0 || field.Unsigned && s[i] == '-' {
-				return -1
-			}
-			if n, err := strconv.ParseInt(s[i:end], 10, 64); err != nil || !field.Set(n) {
-				return -1
-			}
-			return end
-		}
+	if isNumber(v) {
+		return d.numberScanner(v)
 	}
 	switch v.Kind() {
 	case reflect.String:
@@ -129,14 +119,6 @@ func (d *decoder) scalarScanner(v reflect.Value) func(s string, i int) int {
 		return func(s string, i int) (end int) {
 			*p, end = scanString(s, i)
 			return end
-		}
-	case reflect.Float64, reflect.Float32:
-		parse, _ := formats.Notation{Decimal: '.'}.Parser(v) // every float has a parser
-		return func(s string, i int) int {
-			if end := numberEnd(s, i); end >= 0 && parse(s[i:end]) == nil {
-				return end
-			}
-			return -1
 		}
 	case reflect.Bool:
 		p := formats.Pointer[bool](v)
@@ -157,6 +139,19 @@ func (d *decoder) scalarScanner(v reflect.Value) func(s string, i int) int {
 		}
 	}
 	return nil
+}
+
+func (d *decoder) numberScanner(v reflect.Value) func(s string, i int) int {
+	parseBare, parseQuoted := d.numberParsers(v)
+	return func(s string, i int) int {
+		if end := numberEnd(s, i); end >= 0 && parseBare(s[i:end]) == nil {
+			return end
+		}
+		if text, end := scanString(s, i); end >= 0 && parseQuoted(text) == nil {
+			return end
+		}
+		return -1
+	}
 }
 
 // at is zero past the end, which no rule of the grammar accepts.
