@@ -71,9 +71,10 @@ func (l *EventLog) Record(e event.Event) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.summary.Totals.Add(e)
-	if e.Kind == event.AppStarted {
+	switch e.Kind {
+	case event.AppStarted:
 		l.summary.App, l.summary.Started = *e.App, e.Time
-	} else if e.Kind == event.AppEnded {
+	case event.AppEnded:
 		l.summary.Failure = e.Message
 	}
 }
