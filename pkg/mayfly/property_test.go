@@ -121,7 +121,9 @@ func digest(values iter.Seq[int], ordered bool) (sum int) {
 	return sum
 }
 
-func compareRows(a, b row) int { return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Value, b.Value)) }
+func compareRows(a, b row) int {
+	return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Value, b.Value))
+}
 
 func (g *generator[K]) unary(in twin[K]) twin[K] {
 	out, opts, n := in, g.options(), 1+g.IntN(12)
@@ -195,7 +197,9 @@ func (g *generator[K]) unary(in twin[K]) twin[K] {
 	case 13:
 		lo, hi := n, n*n*(n%3)*10+n
 		out.pairs = in.pairs.FilterByRange(g.key(lo), g.key(hi))
-		model(func(rows []row) []row { return slices.DeleteFunc(rows, func(r row) bool { return r.Key < lo || r.Key > hi }) })
+		model(func(rows []row) []row {
+			return slices.DeleteFunc(rows, func(r row) bool { return r.Key < lo || r.Key > hi })
+		})
 	case 14:
 		if !in.ordered {
 			return in

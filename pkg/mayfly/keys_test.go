@@ -1,0 +1,132 @@
+package mayfly_test
+
+import (
+	"iter"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mayfly/mayfly/pkg/mayfly"
+	"github.com/mayfly/mayfly/pkg/mayflytest"
+)
+
+// checkOneKey checks that every keyed operation takes two keys for one.
+func checkOneKey[K any](t *testing.T, app *mayfly.App, a, b K) {
+	t.Helper()
+	for _, n := range []int{1, 2, 7, 64} {
+		got := compute(t, app, func(p *mayfly.Plan) mayfly.Value[[]int] {
+			both, parts := pairsOf(p, 2, []K{a, b}, []int{1, 1}), mayfly.Partitions(n)
+			first, second := pairsOf(p, 1, []K{a}, []int{1}), pairsOf(p, 1, []K{b}, []int{1})
+			return both.ReduceByKey(func(x, y int) int { return x + y }, parts).Union(
+				both.GroupByKey(parts).MapValues(func(_ K, ones iter.Seq[int]) int { return len(slices.Collect(ones)) }),
+				first.Join(second, func(_ K, x, y int) int { return x + y }, parts),
+				both.Keys().Distinct(parts).MapToPair(func(k K) (K, int) { return k, 2 }),
+			).Values().Collect()
+		})
+		if !slices.Equal(got, []int{2, 2, 2, 2}) {
+			t.Errorf("keys %v and %v in %d partitions: reduce, group, join and distinct gave %v, want 2 from each", a, b, n, got)
+		}
+	}
+}
+
+func TestKeysAreEqualByValue(t *testing.T) {
+	app, instant := mayflytest.App(t), time.Date(2020, 1, 2, 3, 4, 5, 6, time.UTC)
+	checkOneKey(t, app, math.NaN(), math.Float64frombits(0xFFF8000000000123))
+	checkOneKey(t, app, 0.0, math.Copysign(0, -1))
+	checkOneKey(t, app, instant, instant.In(time.FixedZone("east", 3600)))
+	checkOneKey(t, app, new("same"), new("same"))
+}
+
+type awkward struct {
+	Zero   *int
+	hidden string
+	Signed float64
+	Empty  []int
+	Nil    []int
+}
+
+func TestRecordsCrossAShuffleUnchanged(t *testing.T) {
+	want := awkward{Zero: new(0), hidden: "a\xff", Signed: math.Copysign(0, -1), Empty: []int{}}
+	got := compute(t, mayflytest.App(t), func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[awkward, awkward]] {
+		return pairsOf(p, 1, []awkward{want}, []awkward{want}).SortByKey().
+			ReduceByKey(func(a, _ awkward) awkward { return a }, mayfly.Partitions(3)).Cache().Collect()
+	})
+	for _, record := range []awkward{got[0].Key, got[0].Value} {
+		if !reflect.DeepEqual(record, want) || !math.Signbit(record.Signed) {
+			t.Errorf("got %#v, want %#v", record, want)
+		}
+	}
+}
+
+func TestNoZeroValueIsShared(t *testing.T) {
+	type counts = map[string]int
+	zero := func() counts { return counts{} }
+	add := func(m counts, s string) counts { m[s]++; return m }
+	merge := func(a, b counts) counts {
+		for s, n := range b {
+			a[s] += n
+		}
+		return a
+	}
+	got := compute(t, mayflytest.App(t), func(p *mayfly.Plan) mayfly.Value[mayfly.Pair[counts, map[int]counts]] {
+		letters := p.Parallelize([]string{"a", "b", "a"}, 2)
+		byKey := letters.KeyBy(func(s string) int { return int(s[0] - 'a') }).AggregateByKey(zero, add, merge)
+		return mayfly.Both(letters.Aggregate(zero, add, merge), mayfly.CollectAsMap(byKey))
+	})
+	if want := (mayfly.Pair[counts, map[int]counts]{Key: counts{"a": 2, "b": 1}, Value: map[int]counts{0: {"a": 2}, 1: {"b": 1}}}); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAReducerThatChangesItsArgumentHarmsNothingElse(t *testing.T) {
+	got := compute(t, mayflytest.App(t), func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[int, []int]] {
+		shared := []int{1}
+		cached := p.Range(0, 4, 1).MapToPair(func(i int64) (int, []int) { return int(i % 2), shared }).Cache()
+		sum := func(a, b []int) []int { a[0] += b[0]; return a }
+		direct := p.Range(0, 4, 1).MapToPair(func(i int64) (int, []int) { return int(i % 2), shared })
+		return cached.ReduceByKey(sum).Union(cached.ReduceByKey(sum), direct.ReduceByKey(sum)).Collect()
+	})
+	for _, pair := range got {
+		if pair.Value[0] != 2 || len(got) != 6 {
+			t.Fatalf("got %v, want six sums of 2", got)
+		}
+	}
+}
+
+func TestLittleMemoryGivesTheAnswerOfPlenty(t *testing.T) {
+	const million = 1_000_000
+	build := func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[string, int64]] {
+		// Every key lands in one partition, and they differ only far from their start.
+		one := mayfly.ByFunc(2, func(string) int { return 1 })
+		pairs := p.Range(0, million+50_000, 3).KeyBy(func(i int64) string {
+			if i < million {
+				return "hot"
+			}
+			return strings.Repeat("k", 140) + string(rune(0x10000+i%20_000))
+		})
+		sum := func(a, b int64) int64 { return a + b }
+		grouped := pairs.GroupByKey(one).MapValues(func(_ string, values iter.Seq[int64]) (hash int64) {
+			for v := range values {
+				hash = 31*hash + v
+			}
+			return hash
+		})
+		joined := pairs.Join(grouped, func(_ string, v, hash int64) int64 { return v ^ hash }, one).ReduceByKey(sum, one)
+		return joined.Union(pairs.ReduceByKey(sum, one)).SortByKey().Collect()
+	}
+	var spilled int64
+	little := compute(t, open(t, mayfly.Memory(1<<20), mayfly.Listen(func(e mayfly.Event) {
+		if e.Task != nil {
+			spilled += e.Task.Metrics.SpillBytes
+		}
+	})), build)
+	if plenty := compute(t, open(t), build); len(plenty) != 2*20_001 || !slices.Equal(little, plenty) {
+		t.Errorf("got %d pairs in little memory and %d in plenty; want the same 40,002", len(little), len(plenty))
+	}
+	if spilled == 0 {
+		t.Error("nothing was spilled")
+	}
+}
