@@ -199,9 +199,8 @@ func ExampleValue_Explain() {
 	})
 	// Output:
 	// Count at example_test.go:N
-	//
-	//	Distinct at example_test.go:N
-	//	  words (Parallelize at example_test.go:N)
+	//   Distinct at example_test.go:N
+	//     words (Parallelize at example_test.go:N)
 }
 
 func ExamplePlan_Counter() {

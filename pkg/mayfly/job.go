@@ -66,7 +66,11 @@ func (a *App) prepare(job *plan.Job, encodeArg func() ([]byte, error), opts []Ru
 	if err != nil {
 		return prepared, err
 	}
-	if again, err := job.Build(arg); err != nil || again.Fingerprint() != g.Fingerprint() {
+	again, err := job.Build(arg)
+	if err != nil {
+		return prepared, err
+	}
+	if again.Fingerprint() != g.Fingerprint() {
 		return prepared, job.Unstable()
 	}
 	var c runConfig

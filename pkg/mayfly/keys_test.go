@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mayfly/mayfly/pkg/event"
 	"github.com/mayfly/mayfly/pkg/mayfly"
 	"github.com/mayfly/mayfly/pkg/mayflytest"
 )
@@ -118,7 +119,7 @@ func TestLittleMemoryGivesTheAnswerOfPlenty(t *testing.T) {
 		return joined.Union(pairs.ReduceByKey(sum, one)).SortByKey().Collect()
 	}
 	var spilled int64
-	little := compute(t, open(t, mayfly.Memory(1<<20), mayfly.Listen(func(e mayfly.Event) {
+	little := compute(t, open(t, mayfly.Memory(1<<20), mayfly.Listen(func(e event.Event) {
 		if e.Task != nil {
 			spilled += e.Task.Metrics.SpillBytes
 		}

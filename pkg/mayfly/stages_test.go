@@ -17,7 +17,7 @@ func openCounting(t *testing.T, opts ...mayfly.Option) (*mayfly.App, func() []in
 	t.Helper()
 	var mu sync.Mutex
 	var tasks []int
-	app := open(t, append(opts, mayfly.Master("local[2]"), mayfly.Listen(func(e mayfly.Event) {
+	app := open(t, append(opts, mayfly.Master("local[2]"), mayfly.Listen(func(e event.Event) {
 		mu.Lock()
 		defer mu.Unlock()
 		if e.Kind == event.StageSubmitted {
