@@ -1,7 +1,6 @@
 package localstack
 
 import (
-	"bytes"
 	"encoding/xml"
 	"io"
 	"net/http"
@@ -14,12 +13,10 @@ import (
 	"github.com/mayfly/mayfly/pkg/stack"
 )
 
-// maxPart is S3's limit on one request's body.
-const maxPart = 5 << 30
-
-// front sends Lambda's and the stack's own requests to own, answers for
-// CloudFormation, whose stand-in has no outputs, and leaves the rest to kumo.
-func front(own http.Handler, description []byte) http.Handler {
+// front serves the stack's one endpoint. Lambda's requests and the stack's own go
+// to own, and those of the JSON protocol, SQS and DynamoDB among them, to kumo.
+// It answers for CloudFormation itself, since kumo's has no outputs.
+func front(own, s3 http.Handler, description []byte) http.Handler {
 	services := kumo.NewTestServer(forever{}).Config.Handler
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "" {
@@ -30,22 +27,10 @@ func front(own http.Handler, description []byte) http.Handler {
 			own.ServeHTTP(w, r)
 		case signedFor(r, "cloudformation"):
 			describeStacks(w, r, description)
-		case r.Method == http.MethodPut && r.ContentLength > 0:
-			// kumo holds one lock over all of S3 while it reads an upload, so a
-			// stalled executor would stall them all.
-			if r.ContentLength > maxPart {
-				http.Error(w, "<Error><Code>EntityTooLarge</Code></Error>", http.StatusBadRequest)
-				return
-			}
-			body := make([]byte, r.ContentLength)
-			if _, err := io.ReadFull(r.Body, body); err != nil {
-				http.Error(w, "<Error><Code>IncompleteBody</Code></Error>", http.StatusBadRequest)
-				return
-			}
-			r.Body = io.NopCloser(bytes.NewReader(body))
+		case r.Header.Get("X-Amz-Target") != "", r.URL.Path == "/health":
 			services.ServeHTTP(w, r)
 		default:
-			services.ServeHTTP(w, r)
+			s3.ServeHTTP(w, r)
 		}
 	})
 }

@@ -1,6 +1,6 @@
 // Package localstack runs a stack on this machine, with no Docker and no
-// account. S3, SQS and DynamoDB are kumo's. Functions are the real handlers, in
-// processes of their own behind the Lambda Runtime API.
+// account. S3 is versitygw's; SQS and DynamoDB are kumo's. Functions are the real
+// handlers, in processes of their own behind the Lambda Runtime API.
 //
 // The stack and its functions are copies of the calling program, which must
 // call Init first.

@@ -59,6 +59,10 @@ func serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s3, err := startS3(dir)
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(dir))
+	}
 	// Without the secret, any user of the machine or page in a browser could run code here.
 	secret := "/" + strings.ToLower(rand.Text())
 	endpoint := "http://" + listener.Addr().String() + secret
@@ -79,7 +83,7 @@ func serve(ctx context.Context) error {
 		_ = http.NewResponseController(w).Flush() // The caller may have gone.
 		stop()
 	})
-	server := &http.Server{Handler: http.StripPrefix(secret, front(own, description)), ReadHeaderTimeout: time.Minute}
+	server := &http.Server{Handler: http.StripPrefix(secret, front(own, s3, description)), ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener); stop() }()
 
 	if err = deploy(ctx, endpoint, o.Buckets); err == nil && o.Detached {

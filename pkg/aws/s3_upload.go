@@ -11,6 +11,7 @@ import (
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"golang.org/x/sync/errgroup"
@@ -115,13 +116,19 @@ func (u *upload) sendPart() error {
 	u.senders.Go(func() error {
 		defer u.room.Release(weight)
 		in.ChecksumCRC32 = checksum(data)
-		out, err := b.client.UploadPart(u.sendCtx, in)
+		out, err := b.client.UploadPart(u.sendCtx, in, unsignedPayload)
 		if err == nil {
 			*part = *in.ChecksumCRC32 + " " + sdk.ToString(out.ETag)
 		}
 		return b.fail(err, "s3:PutObject", key)
 	})
 	return nil
+}
+
+// unsignedPayload does over a stand-in's HTTP what the SDK does over HTTPS: it
+// leaves a part to its checksum, which is ten times quicker than a SHA-256.
+func unsignedPayload(o *s3.Options) {
+	o.APIOptions = append(o.APIOptions, v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
 }
 
 // flush stores the last part, which is empty only if the object is.
