@@ -186,7 +186,7 @@ func TestEverythingMayExpireBetweenTwoJobs(t *testing.T) {
 			t.Fatalf("got %d results, %v", len(got), err)
 		}
 		check(t, store.DeleteAll(t.Context(), st.Store, ""))
-		cached, _ := filepath.Glob(filepath.Join(s.Dir, "*", "mayfly", "bin", "*"))
+		cached, _ := filepath.Glob(filepath.Join(s.Dir, "functions", "*", "mayfly", "bin", "*"))
 		executors := processes("exe", s.Dir)
 		if len(cached) != 1 || len(executors) != 1 {
 			t.Fatalf("found the binaries %q and the executors %v", cached, executors)

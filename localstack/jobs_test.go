@@ -141,7 +141,7 @@ func eventually(t testing.TB, what string, done func() bool) {
 }
 
 // processes returns those that have a link in /proc to something under dir. For a
-// stack's folder, "exe" finds its executors, and "cwd" its workers too.
+// stack's folder, "exe" finds its executors, and "cwd" all its processes.
 func processes(link, dir string) (pids []int) {
 	links, _ := filepath.Glob("/proc/[0-9]*/" + link)
 	for _, link := range links {

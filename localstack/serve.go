@@ -66,7 +66,7 @@ func serve(ctx context.Context) error {
 	// Without the secret, any user of the machine or page in a browser could run code here.
 	secret := "/" + strings.ToLower(rand.Text())
 	endpoint := "http://" + listener.Addr().String() + secret
-	functions := newLambda(o, endpoint, dir)
+	functions := newLambda(o, endpoint, filepath.Join(dir, "functions"))
 	var file string
 	teardown := sync.OnceValue(func() error {
 		functions.close()

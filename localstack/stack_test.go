@@ -40,7 +40,7 @@ func TestWorkersStayWarmAndGoWithTheStack(t *testing.T) {
 		app := open(t)
 		_, err := count.Run(t.Context(), app, 1)
 		check(t, errors.Join(err, app.Close()))
-		workers[i] = processes("cwd", s.Dir)
+		workers[i] = processes("cwd", s.Dir+"/functions")
 	}
 	check(t, s.Close())
 	if len(workers[0]) != 1 || !slices.Equal(workers[0], workers[1]) {
@@ -75,7 +75,7 @@ func TestInvocations(t *testing.T) {
 	}
 
 	executor := processes("exe", s.Dir)[0]
-	for _, pid := range processes("cwd", s.Dir) {
+	for _, pid := range processes("cwd", s.Dir+"/functions") {
 		if pid != executor {
 			check(t, syscall.Kill(pid, syscall.SIGKILL))
 		}
@@ -83,7 +83,7 @@ func TestInvocations(t *testing.T) {
 	if exit := <-exits; !exit.Abrupt || !strings.Contains(exit.Message, "killed") {
 		t.Errorf("a killed worker gave %+v", exit)
 	}
-	eventually(t, "the orphan ended", func() bool { return len(processes("cwd", s.Dir)) == 0 })
+	eventually(t, "the orphan ended", func() bool { return len(processes("cwd", s.Dir+"/functions")) == 0 })
 	if exit, err := st.Invoker.Invoke(t.Context(), "worker", &worker.Request{App: "gone"}); err != nil || exit.Cause != registry.Stopped {
 		t.Errorf("the next invocation gave %+v, %v", exit, err)
 	}
