@@ -8,7 +8,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -82,12 +81,12 @@ func TestEncoding(t *testing.T) {
 	wantEqual(t, got, "café", "€", "é")
 }
 
-var lineEnd = regexp.MustCompile("\r\n|\r|\n")
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // checkSplitter compares the splitter with a plain reading of the whole text.
 func checkSplitter(t tb, text string, d Delimiter, splitSize int64, limit int) {
 	plain := strings.TrimPrefix(text, utf8Mark)
-	want := lineEnd.Split(plain, -1)
+	want := strings.Split(lineEnds.Replace(plain), "\n")
 	if d != "" {
 		want = strings.Split(plain, string(d))
 	}
