@@ -154,13 +154,13 @@ func (b *Backend) open(a dag.Open) {
 	s.Stage = a.Stage
 	s.event = &event.Stage{
 		ID: a.Number, Attempt: a.Attempt, Job: a.Job.Run, Name: s.Name, Operators: s.Operators,
-		Parents: a.Parents, Partitions: s.Partitions, Tasks: a.Tasks,
+		Parents: a.Parents, Partitions: s.Partitions, Tasks: a.Tasks, Batch: s.Batch,
 	}
 	j := b.jobs[a.Job.ID]
 	b.tasks.Open(tasks.Set{
 		Stage: a.Number, Job: a.Job.Run, Pool: j.pool, Cores: max(s.Cores, 1), MaxTasks: s.MaxTasks,
-		MaxFailures: cmp.Or(j.maxFailures, b.config.MaxFailures),
-		Speculate:   b.config.Speculation, SideEffects: s.SideEffects,
+		MaxFailures: cmp.Or(s.MaxFailures, b.config.MaxFailures), Terms: s.Terms,
+		Speculate: b.config.Speculation, SideEffects: s.SideEffects,
 	})
 	b.emit(event.Event{Kind: event.StageSubmitted, Stage: s.event})
 	if s.Cores > b.services.Cores {

@@ -28,8 +28,7 @@ type Request struct {
 	// Advisory says that the caller draws no conclusion which a differing rerun
 	// would falsify. Other outputs have left: if what they came from is computed
 	// again and differs, the job fails rather than mix the two versions.
-	Advisory    bool
-	MaxFailures int // zero for the Config's
+	Advisory bool
 }
 
 // StageAccums are the accumulators of a stage's winners, in partition order.
@@ -37,8 +36,7 @@ type StageAccums = dag.StageAccums
 
 // job is a Request that waits for answers.
 type job struct {
-	pool        string
-	maxFailures int
+	pool string
 	// answers has room for one output and a failure, so the loop never blocks.
 	answers chan dag.Deliver
 }
@@ -58,7 +56,8 @@ func (r *Run) ID() int { return r.job.ID }
 
 // Compute returns the outputs of the requested partitions, in that order. It
 // first runs whichever partitions of other stages they read and are missing. If
-// a task fails for good, the error wraps its last *wire.Failure.
+// a task fails for good, the error is a *dag.PartitionError, which wraps its
+// last *wire.Failure.
 func (r *Run) Compute(ctx context.Context, request Request) ([]*wire.Output, error) {
 	id, j := r.submit(ctx, request, 0)
 	answer := r.await(ctx, id, j)
@@ -89,7 +88,7 @@ func (r *Run) Stream(ctx context.Context, request Request, window int) iter.Seq2
 func (r *Run) submit(ctx context.Context, request Request, window int) (int, *job) {
 	b := r.backend
 	id := int(b.ids.Add(1))
-	j := &job{pool: r.job.Pool, maxFailures: request.MaxFailures, answers: make(chan dag.Deliver, 2)}
+	j := &job{pool: r.job.Pool, answers: make(chan dag.Deliver, 2)}
 	b.post(func() {
 		switch {
 		case ctx.Err() != nil:

@@ -102,6 +102,11 @@ func (b *Backend) onReport(r *wire.Report) {
 	b.tasks.Heartbeat(r)
 	b.requests.Store(new(b.tasks.Requests()))
 	b.apply()
+	for _, note := range r.Notes {
+		if s := b.stages[b.tasks.StageOf(note.Task)]; s != nil && s.OnNote != nil {
+			s.OnNote(note.Data)
+		}
+	}
 	for _, e := range r.Ended {
 		if e.Failure != nil && e.Failure.Kind == wire.BlobMissing {
 			b.restore(e.Task, e.Failure)

@@ -184,11 +184,21 @@ func (s *Scheduler) Blocked(number, partition int) {
 	}
 }
 
+// PartitionError is the error of a job that needs a partition which cannot be computed.
+type PartitionError struct {
+	Where string
+	Cause error
+}
+
+func (e *PartitionError) Error() string { return e.Where + ": " + e.Cause.Error() }
+
+func (e *PartitionError) Unwrap() error { return e.Cause }
+
 // Failed says that a launched partition cannot be computed.
 func (s *Scheduler) Failed(number, partition int, cause error) {
 	n := s.numbered[number]
 	n.parts[partition].launched = false
-	err := fmt.Errorf("%s: %w", n.describe(partition), cause)
+	err := &PartitionError{n.describe(partition), cause}
 	for _, w := range slices.Clone(n.waits) {
 		if _, needed := w.missing[partition]; needed {
 			s.fail(w.job, err)

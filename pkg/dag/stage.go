@@ -43,6 +43,15 @@ type Stage struct {
 	Cores int
 	// MaxTasks caps the tasks that run at once. Zero is no cap.
 	MaxTasks int
+	// MaxFailures is how often a task may fail. Zero leaves it to the application.
+	MaxFailures int
+	// Terms apply to its tasks from their first attempt.
+	Terms wire.Terms
+
+	// Batch says that the stage is one of many in a call of a function over a list.
+	Batch bool
+	// OnNote, if set, gets its tasks' notes. It is called on the driver's loop.
+	OnNote func(data []byte)
 }
 
 // Read selects some buckets from some of a stage's outputs.

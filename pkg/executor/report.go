@@ -63,14 +63,14 @@ func (e *executor) snapshot() wire.Report {
 	e.seq++
 	r := wire.Report{
 		Executor: e.ID, Seq: e.seq, Cores: e.Resources.Cores, Memory: e.Resources.Memory,
-		Idle: e.idleCores(), Retiring: e.retiring, Ended: e.ended,
+		Idle: e.idleCores(), Retiring: e.retiring, Notes: e.notes, Ended: e.ended,
 	}
 	for _, t := range e.running {
 		if !t.abandoned {
 			r.Running = append(r.Running, t.ID)
 		}
 	}
-	e.ended = nil
+	e.notes, e.ended = nil, nil
 	e.dueAt = time.Now().Add(heartbeat)
 	e.due.Reset(heartbeat)
 	return r
@@ -86,6 +86,7 @@ func seal(r wire.Report) [][]byte {
 	var parts [][]byte
 	for r.Ended = range slices.Chunk(r.Ended, max(1, len(r.Ended)*queue.MaxBody/len(sealed)/2)) {
 		parts = append(parts, seal(r)...)
+		r.Notes = nil
 	}
 	return parts
 }

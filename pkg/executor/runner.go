@@ -23,6 +23,9 @@ type Resources struct {
 	Cores   int
 	Memory  int64  // bytes for each core
 	Scratch string // a folder for spills
+	// Env holds the settings that the driver sent, unless Remote: then the
+	// process's environment does.
+	Env map[string]string
 	// Blob returns a blob's data, from the store if the message left it out. A
 	// miss is a *wire.Failure of the kind BlobMissing.
 	Blob func(ctx context.Context, b wire.Blob) ([]byte, error)
@@ -36,5 +39,6 @@ type Execution struct {
 	Task    *wire.Task
 	Key     string // where in Store its output goes; unique to this execution
 	Log     func() *slog.Logger
-	Metrics wire.Metrics // the Runner fills in all but Duration
+	Note    func(data []byte) // sends a wire.Note
+	Metrics wire.Metrics      // the Runner fills in all but Duration
 }

@@ -68,6 +68,7 @@ type executor struct {
 	retiring   bool
 	orders     wire.Control
 	ended      []wire.Ending // not yet reported
+	notes      []wire.Note   // likewise
 	dueAt      time.Time
 	seq        int64
 }

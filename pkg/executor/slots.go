@@ -136,6 +136,11 @@ func (e *executor) work(t *task) {
 func (e *executor) execution(t *task) *Execution {
 	return &Execution{Task: t.Task, Key: wire.Key(e.ID, t.execution), Log: func() *slog.Logger {
 		return slog.With("stage", t.Stage, "partition", t.Partition, "attempt", t.Attempt, "task", t.ID)
+	}, Note: func(data []byte) {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.notes = append(e.notes, wire.Note{Task: t.ID, Data: data})
+		e.reportWithin(0)
 	}}
 }
 

@@ -42,7 +42,11 @@ func (j *Job[A, R]) Run(ctx context.Context, app *App, arg A, opts ...RunOption)
 }
 
 func (a *App) run(ctx context.Context, job *plan.Job, encodeArg func() ([]byte, error), opts []RunOption) (any, error) {
-	prepared, err := a.prepare(job, encodeArg, opts)
+	c := runConfigOf(opts)
+	if c.limits != (limitConfig{}) {
+		return nil, fmt.Errorf("job %q: a Limit does not apply to a whole job: give it to TryMap, MapPartitions or ForEachPartition", job.Name)
+	}
+	prepared, err := a.prepare(job, encodeArg, c)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +54,7 @@ func (a *App) run(ctx context.Context, job *plan.Job, encodeArg func() ([]byte, 
 }
 
 // prepare builds the plan as an executor will, from the encoded argument.
-func (a *App) prepare(job *plan.Job, encodeArg func() ([]byte, error), opts []RunOption) (prepared planner.Job, err error) {
+func (a *App) prepare(job *plan.Job, encodeArg func() ([]byte, error), c runConfig) (prepared planner.Job, err error) {
 	if err := job.Err(); err != nil {
 		return prepared, err
 	}
@@ -72,10 +76,6 @@ func (a *App) prepare(job *plan.Job, encodeArg func() ([]byte, error), opts []Ru
 	}
 	if again.Fingerprint() != g.Fingerprint() {
 		return prepared, job.Unstable()
-	}
-	var c runConfig
-	for _, o := range opts {
-		o.applyRun(&c)
 	}
 	prepared = planner.Job{Name: job.Name, Pool: c.pool, Arg: wire.NewBlob(data), Graph: g, Origin: plan.Origin{Build: build.Identity()}}
 	if a.planner.Services.Remote {

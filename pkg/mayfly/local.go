@@ -47,7 +47,7 @@ func openLocal(s *settings.App) (*backend.Services, error) {
 	}
 	buckets := lazyBuckets()
 	services, err := backend.Local(cores, memory, func(r *executor.Resources) (executor.Runner, func()) {
-		r.Buckets = buckets
+		r.Buckets, r.Env = buckets, s.Env
 		return s.NewRunner(r)
 	})
 	if err == nil {

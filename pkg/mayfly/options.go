@@ -51,6 +51,10 @@ func Consolidate() Option { return option(func(s *settings.App) { s.Consolidate 
 // stack, which have no timeout (MAYFLY_STANDING_ONLY).
 func StandingOnly() Option { return option(func(s *settings.App) { s.StandingOnly = true }) }
 
+// Env sends a setting to the executors, where [Task.Env] reads it. So does
+// naming a variable in mayfly submit --env. It is not for secrets.
+func Env(name, value string) Option { return option(func(s *settings.App) { s.Env[name] = value }) }
+
 // Speculation says whether a slow task may be run a second time beside itself
 // (MAYFLY_SPECULATION). By default it may, except in stages meant for side effects.
 func Speculation(on bool) Option { return option(func(s *settings.App) { s.Backend.Speculation = on }) }
@@ -104,6 +108,7 @@ func loadSettings(opts []Option) (*settings.App, error) {
 	for _, o := range opts {
 		o.Apply(s)
 	}
+	err = cmp.Or(err, checkNoSecrets(s))
 	switch {
 	case err != nil:
 		return nil, err
@@ -130,10 +135,20 @@ func parseBytes(text string) (int64, error) {
 	return int64(min(n, 1<<55)), err
 }
 
-// RunOption applies to one [Job.Run].
+// RunOption applies to one [Job.Run], [Func.Map] or [Func.Call].
 type RunOption interface{ applyRun(*runConfig) }
 
-type runConfig struct{ pool string }
+type runConfig struct {
+	pool   string
+	limits limitConfig
+}
+
+func runConfigOf(opts []RunOption) (c runConfig) {
+	for _, o := range opts {
+		o.applyRun(&c)
+	}
+	return c
+}
 
 type runOption func(*runConfig)
 

@@ -15,12 +15,7 @@ func sequence[T any](p *ops.Partition, input int) iter.Seq[T] {
 
 // wholePartitions adds a node for the user's code, which may do anything.
 func wholePartitions(at plan.Place, out ops.Types, opts []TaskOption, f func(*Task, *ops.Partition) error, parents ...*plan.Node) *plan.Node {
-	n := ops.Whole(at, out, func(p *ops.Partition) error { return f(newTask(p), p) }, parents...)
-	n.Impure = true
-	for _, o := range opts {
-		o.applyTask(n)
-	}
-	return n
+	return ops.CallPartitions(at, out, limitsOf(at, opts), func(c *ops.Call, p *ops.Partition) error { return f(&Task{c}, p) }, parents...)
 }
 
 // MapPartitions is whatever f emits for each partition, which it can read once.

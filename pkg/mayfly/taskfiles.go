@@ -12,7 +12,7 @@ import (
 // Open reads the stored bytes of a file or an s3:// object. If there is none,
 // the error is [fs.ErrNotExist]. On a remote master the path must be in S3.
 func (t *Task) Open(path string) (io.ReadCloser, error) {
-	f, err := t.task.FS().Stat(t.Context(), path)
+	f, err := t.call.Task.FS().Stat(t.Context(), path)
 	if err != nil {
 		return nil, err
 	}
@@ -24,25 +24,29 @@ func (t *Task) Open(path string) (io.ReadCloser, error) {
 func (t *Task) OpenFile(f File) io.ReadCloser { return t.open(f.listed) }
 
 func (t *Task) open(f files.File) io.ReadCloser {
-	body := t.task.Reader().Stored(t.Context(), f)
-	t.task.Defer(func() { body.Close() })
+	reader := &files.Reader{FS: t.call.Task.FS()}
+	body := reader.Stored(t.Context(), f)
+	t.call.Defer(func() {
+		body.Close()
+		t.call.Task.CountBytes(reader.Bytes(), 0)
+	})
 	return body
 }
 
 // Create writes a file or an s3:// object, which appears whole when Close
-// succeeds, and never if the task ends first. It takes no part in a save's
+// succeeds, and never if the caller returns first. It takes no part in a save's
 // commit. On a remote master the path must be in S3.
 func (t *Task) Create(path string) (io.WriteCloser, error) {
-	upload, err := t.task.FS().Create(t.Context(), path)
+	upload, err := t.call.Task.FS().Create(t.Context(), path)
 	if err != nil {
 		return nil, err
 	}
 	f := &createdFile{upload: upload}
-	t.task.Defer(func() {
+	t.call.Defer(func() {
 		if f.upload != nil {
 			f.upload.Abort()
 		}
-		t.task.Execution.Metrics.OutputBytes += f.size
+		t.call.Task.CountBytes(0, f.size)
 	})
 	return f, nil
 }

@@ -49,7 +49,8 @@ func Run[A, R any](t testing.TB, job *mayfly.Job[A, R], arg A, opts ...mayfly.Op
 	return result
 }
 
-var errRetry = errors.New("mayflytest discards each task's first attempt")
+// errRetry is of a kind that does not count against the task's attempts.
+var errRetry = &wire.Failure{Kind: wire.OutOfTime, Message: "mayflytest discards each task's first attempt"}
 
 func newRunner(resources *executor.Resources) (executor.Runner, func()) {
 	run, closeRunner := runner.NewStrict(resources)

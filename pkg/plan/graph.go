@@ -54,8 +54,8 @@ type Node struct {
 	Impure bool
 	// Effects says that the node is meant for its side effects, so it is never speculated.
 	Effects bool
-	// Cores and MaxTasks, if not zero, apply to the node's stages: see dag.Stage.
-	Cores, MaxTasks int
+	// These, if not zero, apply to the node's stages: see dag.Stage.
+	Cores, MaxTasks, MaxFailures int
 	// Partition is the user's own partition function, applied to a key slot.
 	Partition func(key any) int
 }

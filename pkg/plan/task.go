@@ -57,8 +57,9 @@ type Task struct {
 
 	err atomic.Pointer[error]
 
-	mu       sync.Mutex
-	deferred []func()
+	mu            sync.Mutex
+	deferred      []func()
+	read, written atomic.Int64 // see CountBytes
 }
 
 // Host is what the executor does for its tasks.
@@ -143,6 +144,14 @@ func (t *Task) End() {
 		f()
 	}
 	t.deferred = nil
+	t.Execution.Metrics.InputBytes += t.read.Load()
+	t.Execution.Metrics.OutputBytes += t.written.Load()
+}
+
+// CountBytes adds to the task's input and output. Any goroutine may call it.
+func (t *Task) CountBytes(read, written int64) {
+	t.read.Add(read)
+	t.written.Add(written)
 }
 
 // FS reaches the user's files.

@@ -46,7 +46,7 @@ func (p *Planner) fetch(ctx context.Context, b *backend.Run, request backend.Req
 		for _, o := range outputs {
 			blocks, total = append(blocks, o.Block(0, 1)), total+o.Bytes
 		}
-		if total > p.MaxResult {
+		if total > p.MaxResult && !request.Stage.Batch { // there the limit is on each item
 			return nil, fmt.Errorf("%s: %w", request.Stage.Name, plan.ResultTooLarge(p.MaxResult))
 		}
 		var records [][]byte

@@ -70,6 +70,9 @@ func (r *run) stage(l *plan.Layout, spec plan.Spec) (*dag.Stage, error) {
 		spec.Broadcasts = max(spec.Broadcasts, n.After)
 		s.SideEffects = s.SideEffects || n.Effects
 		s.Cores = max(s.Cores, n.Cores)
+		if n.MaxFailures > 0 {
+			s.MaxFailures = min(cmp.Or(s.MaxFailures, n.MaxFailures), n.MaxFailures)
+		}
 		if n.MaxTasks > 0 && (s.MaxTasks == 0 || n.MaxTasks < s.MaxTasks) {
 			s.MaxTasks = n.MaxTasks
 		}

@@ -32,6 +32,7 @@ type Set struct {
 	MaxTasks    int // at once; zero for no cap
 	MaxFailures int // of one partition
 	Speculate   bool
+	Terms       wire.Terms // that each partition starts with
 	// SideEffects rules out all that can run a task twice when nothing is wrong:
 	// copies, and waiting at one executor until another takes the task over.
 	SideEffects bool
@@ -179,7 +180,7 @@ func (s *Scheduler) Add(stage, partition int, preferred string) {
 	t := s.sets[stage]
 	p := t.slots[partition]
 	if p == nil {
-		p = &slot{set: t, partition: partition}
+		p = &slot{set: t, partition: partition, terms: t.Terms}
 		t.slots[partition] = p
 	}
 	if !t.SideEffects {

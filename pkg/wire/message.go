@@ -66,8 +66,15 @@ type Report struct {
 	Idle     int   // the cores that are waiting for a task
 	Retiring bool  // it takes no more tasks
 	Running  []int64
+	Notes    []Note
 	Ended    []Ending
 	Requests cost.Requests // since the executor started
+}
+
+// Note is news from a running task. It may come twice, late or never.
+type Note struct {
+	Task int64
+	Data []byte
 }
 
 // Ending is the outcome of one execution: an Output or a Failure.

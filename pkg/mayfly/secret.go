@@ -1,0 +1,70 @@
+package mayfly
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/mayfly/mayfly/pkg/aws"
+	"github.com/mayfly/mayfly/pkg/internal/settings"
+	"github.com/mayfly/mayfly/pkg/redact"
+)
+
+const secretPrefix = "MAYFLY_SECRET_"
+
+type (
+	secretKey  string
+	clientsKey struct{}
+)
+
+// Secret returns a secret from Secrets Manager or, if the name starts with
+// "ssm:", a parameter from Systems Manager. An executor reads each once, and from
+// then on hides it in logs, errors and events.
+//
+// For work without AWS, a variable stands in for the secret:
+// MAYFLY_SECRET_PROD_DB for "prod/db".
+func (t *Task) Secret(name string) (string, error) {
+	value, err := t.resource(secretKey(name), func(*Task) (any, func(), error) {
+		secret, err := t.readSecret(name)
+		redact.Process.Add(secret)
+		return secret, nil, err
+	})
+	return as[string](value), err
+}
+
+func (t *Task) readSecret(name string) (secret string, err error) {
+	variable := secretVariable(name)
+	if secret, set := os.LookupEnv(variable); set {
+		return secret, nil
+	}
+	clients, err := t.resource(clientsKey{}, func(task *Task) (any, func(), error) {
+		clients, err := aws.Load(task.Context())
+		return clients, nil, err
+	})
+	if err == nil {
+		secret, err = clients.(*aws.Clients).Secret(t.Context(), name)
+	}
+	if err != nil && !t.call.Task.Resources.Remote {
+		err = fmt.Errorf("%w; to run without AWS, set %s", err, variable)
+	}
+	return secret, err
+}
+
+func secretVariable(name string) string {
+	return secretPrefix + strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, strings.ToUpper(name))
+}
+
+// checkNoSecrets keeps stand-ins for secrets off AWS, where settings are stored in the clear.
+func checkNoSecrets(s *settings.App) error {
+	for name := range s.Env {
+		if strings.HasPrefix(name, secretPrefix) && strings.HasPrefix(s.Backend.Master, "aws://") {
+			return fmt.Errorf("%s would reach the stack in the clear: put the secret in Secrets Manager or Systems Manager instead", name)
+		}
+	}
+	return nil
+}
