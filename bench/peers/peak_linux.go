@@ -1,0 +1,8 @@
+package peers
+
+import (
+	"os"
+	"syscall"
+)
+
+func peak(s *os.ProcessState) int64 { return s.SysUsage().(*syscall.Rusage).Maxrss << 10 }
