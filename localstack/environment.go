@@ -54,7 +54,6 @@ func (l *lambda) newEnvironment(function string) *environment {
 			"AWS_LAMBDA_FUNCTION_NAME="+function,
 			"AWS_LAMBDA_FUNCTION_MEMORY_SIZE="+strconv.Itoa(l.memoryMB[function]),
 			"TMPDIR="+dir,
-			"TMP="+dir,
 			"TZ=UTC",
 			stack.BucketVariable+"="+resources.Bucket,
 			stack.TableVariable+"="+resources.Table,
@@ -63,7 +62,7 @@ func (l *lambda) newEnvironment(function string) *environment {
 }
 
 // ensureProcess starts the function's process, unless a warm one is there.
-func (e *environment) ensureProcess() error {
+func (e *environment) ensureProcess(program string) error {
 	if e.cmd != nil {
 		select {
 		case <-e.ended:
@@ -75,10 +74,7 @@ func (e *environment) ensureProcess() error {
 	if e.function == SweeperFunction {
 		role = sweeperRole
 	}
-	cmd, err := copyOfSelf(role, e.env...)
-	if err != nil {
-		return err
-	}
+	cmd := command(program, role, e.env...)
 	cmd.Dir = e.dir
 	if err := os.MkdirAll(e.dir, 0o700); err != nil {
 		return err

@@ -177,6 +177,13 @@ func TestOutOfMemoryMovesToALargerFunctionOrSaysSo(t *testing.T) {
 	}
 }
 
+func TestAnEndlessTaskEndsItsJobAtTheFunctionsTimeout(t *testing.T) {
+	stacktest.Start(t, localstack.Options{Cores: 1, TimeoutSeconds: 7})
+	if _, err := endless.Run(t.Context(), open(t), 1); err == nil || !strings.Contains(err.Error(), "time") {
+		t.Fatalf("got %v", err)
+	}
+}
+
 func TestEverythingMayExpireBetweenTwoJobs(t *testing.T) {
 	s := stacktest.Start(t, localstack.Options{Cores: 1})
 	st, app := connect(t), open(t)

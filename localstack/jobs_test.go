@@ -96,6 +96,13 @@ var hold = mayfly.Define("hold", func(p *mayfly.Plan, size int) mayfly.Value[int
 	}).Count()
 })
 
+var endless = mayfly.Define("endless", func(p *mayfly.Plan, n int64) mayfly.Value[int64] {
+	return p.Range(0, n, 1).Filter(func(int64) bool {
+		time.Sleep(time.Hour)
+		return true
+	}).Count()
+})
+
 // surroundings reports a variable, and whether a relative path exists.
 var surroundings = mayfly.Define("surroundings", func(p *mayfly.Plan, path string) mayfly.Value[[]string] {
 	return p.Range(0, 1, 1).Map(func(int64) string {

@@ -20,6 +20,7 @@ const (
 // kumo's never throttles, and does not notice that a process has died.
 type lambda struct {
 	options  Options
+	program  string // that every function runs
 	endpoint string
 	dir      string
 	memoryMB map[string]int // by function
@@ -46,9 +47,9 @@ func failed(status int, kind, format string, args ...any) result {
 	return result{status, payload, kind}
 }
 
-func newLambda(o Options, endpoint, dir string) *lambda {
+func newLambda(o Options, program, endpoint, dir string) *lambda {
 	l := &lambda{
-		options: o, endpoint: endpoint, dir: dir,
+		options: o, program: program, endpoint: endpoint, dir: dir,
 		memoryMB:     map[string]int{SweeperFunction: 256},
 		environments: map[string]*environment{},
 		idle:         map[string][]*environment{},
@@ -123,7 +124,7 @@ func (l *lambda) acquire(function string) (*environment, result) {
 		e = l.newEnvironment(function)
 		l.environments[e.id] = e
 	}
-	if err := e.ensureProcess(); err != nil {
+	if err := e.ensureProcess(l.program); err != nil {
 		l.idle[function] = append(l.idle[function], e)
 		return nil, failed(http.StatusInternalServerError, "ServiceException", "%v", err)
 	}

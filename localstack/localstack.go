@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"time"
@@ -135,10 +136,12 @@ func Start(ctx context.Context, o Options) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd, err := copyOfSelf(stackRole, optionsVariable+"="+string(options), "TMPDIR="+os.TempDir())
-	if err != nil {
+	self, selfErr := os.Executable()
+	tmp, tmpErr := filepath.Abs(os.TempDir())
+	if err := errors.Join(selfErr, tmpErr); err != nil {
 		return nil, err
 	}
+	cmd := command(self, stackRole, optionsVariable+"="+string(options), "TMPDIR="+tmp)
 	if file, err := cluster.LocalFile(); o.Detached && err != nil {
 		return nil, err
 	} else if o.Detached {
@@ -168,22 +171,13 @@ func Start(ctx context.Context, o Options) (*Stack, error) {
 	return s, nil
 }
 
-// copyOfSelf prepares a process that has none of the caller's variables but the
-// system's, so that a job cannot come to depend on them.
-func copyOfSelf(role string, env ...string) (*exec.Cmd, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(self) //nolint:noctx // It ends with its standard input.
-	for _, name := range []string{"PATH", "SYSTEMROOT", "TMP"} {
-		if value, ok := os.LookupEnv(name); ok {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-	}
-	cmd.Env = append(append(cmd.Env, env...), roleVariable+"="+role)
+// command prepares a process that has none of the caller's variables but
+// PATH, so that a job cannot come to depend on them.
+func command(program, role string, env ...string) *exec.Cmd {
+	cmd := exec.Command(program) // It ends with its standard input.
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), roleVariable + "=" + role}, env...)
 	cmd.SysProcAttr = worker.OwnGroup() // Ctrl-C must leave the driver a stack to clean up on.
-	return cmd, nil
+	return cmd
 }
 
 // Close stops a stack that is not detached, and waits until it has gone.

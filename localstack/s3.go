@@ -43,7 +43,7 @@ func startS3(dir string) (http.Handler, error) {
 	}
 	attributes := meta.XattrMeta{}
 	if err := attributes.Test(root); err != nil {
-		return nil, fmt.Errorf("%s has no extended attributes, which the stack's S3 needs: set TMPDIR to a folder that has (%w)", dir, err)
+		return nil, fmt.Errorf("%s has no extended attributes, which the stack's S3 needs: set TMPDIR to a folder that has them, or on Windows use WSL (%w)", dir, err)
 	}
 	// ETags come from the checksums that uploads have anyway, which spares an MD5.
 	files, err := posix.New(root, attributes, posix.PosixOpts{DataIntegrityEtag: true})

@@ -59,6 +59,13 @@ func serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	program, err := os.Executable()
+	if err == nil && o.Detached {
+		program, err = keep(program, dir)
+	}
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(dir))
+	}
 	s3, err := startS3(dir)
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(dir))
@@ -66,7 +73,7 @@ func serve(ctx context.Context) error {
 	// Without the secret, any user of the machine or page in a browser could run code here.
 	secret := "/" + strings.ToLower(rand.Text())
 	endpoint := "http://" + listener.Addr().String() + secret
-	functions := newLambda(o, endpoint, filepath.Join(dir, "functions"))
+	functions := newLambda(o, program, endpoint, filepath.Join(dir, "functions"))
 	var file string
 	teardown := sync.OnceValue(func() error {
 		functions.close()
@@ -101,6 +108,17 @@ func serve(ctx context.Context) error {
 		}
 	}
 	return errors.Join(err, teardown())
+}
+
+// keep copies a program into dir, since an upgrade or the end of `go run` may
+// take the original away while the stack is up.
+func keep(program, dir string) (string, error) {
+	data, err := os.ReadFile(program)
+	if err != nil {
+		return "", err
+	}
+	kept := filepath.Join(dir, "program")
+	return kept, os.WriteFile(kept, data, 0o700)
 }
 
 // deploy makes what the CDK app would.

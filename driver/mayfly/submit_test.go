@@ -138,6 +138,7 @@ func TestFromAnotherModule(t *testing.T) {
 	t.Run("unknown master", func(t *testing.T) {
 		u.fails(t, `"yarn"`, submit("yarn", "greets", "{}")...)
 	})
+	t.Run("operate", u.testOperate)
 	t.Run("vet", u.testVet)
 	t.Run("comparison", u.testComparison)
 	t.Run("init", u.testInit)

@@ -166,12 +166,12 @@ func (c *Cluster) close(ctx context.Context, failure error) error {
 	_, endErr := c.Stack.end(ctx, c.app, state, reason)
 	stopped := c.stopExecutors(ctx)
 	_, releaseErr := c.Stack.Registry.UpdateAllocation(ctx, func(a *registry.Allocation, _ time.Time) { a.Release(c.app) })
-	cleanErr := c.Stack.clean(ctx, c.app)
-	// An executor that did not stop may write more, so the sweeper must look again.
-	if stopped && cleanErr == nil {
-		cleanErr = c.Stack.markCleaned(ctx, c.app)
+	cleanUp := c.Stack.clean
+	if !stopped {
+		// What still runs may start an upload. The sweeper must find the note of where.
+		cleanUp = c.Stack.settle
 	}
-	return errors.Join(endErr, releaseErr, cleanErr)
+	return errors.Join(endErr, releaseErr, cleanUp(ctx, c.app))
 }
 
 // stopExecutors reports whether all have ended. Their workers would notice the

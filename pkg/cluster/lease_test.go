@@ -9,7 +9,9 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/backend"
 	"github.com/mayfly/mayfly/pkg/registry"
+	"github.com/mayfly/mayfly/pkg/stack"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/worker"
 )
 
 func TestKill(t *testing.T) {
@@ -212,5 +214,30 @@ func TestExecutorsStopWhenTheirWorkersCannotReadTheLease(t *testing.T) {
 		workers.set(down)
 		w.after(15*time.Second, 2)
 		w.after(15*time.Second, 0)
+	})
+}
+
+func TestWhatAFrozenExecutorLeavesIsTheSweepers(t *testing.T) {
+	inWorld(t, 1, func(t *testing.T, w *world) {
+		w.program = func(ctx context.Context, r *worker.Request) registry.Exit {
+			time.Sleep(time.Minute)
+			_, _ = w.Store.Put(context.WithoutCancel(ctx), stack.AppPrefix(r.App)+"late", []byte("x"), store.Condition{})
+			return registry.Exit{Cause: registry.Left}
+		}
+		w.Invoker = invokerFunc(func(ctx context.Context, function string, r *worker.Request) (registry.Exit, error) {
+			go func() { _, _ = w.Invoke(ctx, function, r) }()
+			<-ctx.Done()
+			return registry.Exit{}, ctx.Err()
+		})
+		d := w.open(Config{})
+		d.want(1)
+		w.after(time.Second, 1)
+		w.check(d.Cluster.Close(t.Context(), nil))
+		w.after(0, 1)
+		w.after(SweepGrace, 0)
+		w.sweep(Swept{Cleaned: 1, Workers: 1})
+		if left := w.remains(d); len(left) > 0 {
+			t.Fatalf("%q is left", left)
+		}
 	})
 }

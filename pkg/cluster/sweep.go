@@ -67,10 +67,7 @@ func (s *Stack) Sweep(ctx context.Context, grace time.Duration) (Swept, error) {
 				count(&swept.Expired, nil)
 			}
 			if now.Sub(app.Ended) >= grace {
-				if err = s.clean(ctx, app.ID); err == nil {
-					err = s.markCleaned(ctx, app.ID)
-				}
-				count(&swept.Cleaned, err)
+				count(&swept.Cleaned, s.clean(ctx, app.ID))
 			}
 			return nil
 		})
@@ -93,26 +90,33 @@ func (s *Stack) Sweep(ctx context.Context, grace time.Duration) (Swept, error) {
 	return swept, errors.Join(errs...)
 }
 
-// clean removes an application's queues and objects, having finished or aborted
-// its commits. If it cannot, the objects stay, since they say where those were.
-func (s *Stack) clean(ctx context.Context, id string) error {
-	var g errgroup.Group
-	g.Go(func() error { return s.Queues.Remove(ctx, s.TaskQueue(id)) })
-	g.Go(func() error { return s.Queues.Remove(ctx, s.StatusQueue(id)) })
-	g.Go(func() error {
-		err := files.Recover(ctx, store.Prefixed(s.Store, stack.AppPrefix(id)), s.Buckets)
-		if err != nil && !errors.Is(err, store.ErrDenied) { // a denial would only be repeated
-			return err
-		}
-		return errors.Join(err, store.DeleteAll(ctx, s.Store, stack.AppPrefix(id)))
-	})
-	if err := g.Wait(); err != nil {
-		return fmt.Errorf("cleaning up after application %s: %w", id, err)
+// settle removes an application's queues, and finishes or aborts its commits.
+func (s *Stack) settle(ctx context.Context, id string) error {
+	var errs [3]error
+	var steps sync.WaitGroup
+	steps.Go(func() { errs[0] = files.Recover(ctx, store.Prefixed(s.Store, stack.AppPrefix(id)), s.Buckets) })
+	steps.Go(func() { errs[1] = s.Queues.Remove(ctx, s.TaskQueue(id)) })
+	steps.Go(func() { errs[2] = s.Queues.Remove(ctx, s.StatusQueue(id)) })
+	steps.Wait()
+	if err := errors.Join(errs[:]...); err != nil {
+		return fmt.Errorf("settling application %s: %w", id, err)
 	}
 	return nil
 }
 
-func (s *Stack) markCleaned(ctx context.Context, id string) error {
-	_, err := s.Registry.UpdateApp(ctx, id, func(a *registry.App, _ time.Time) { a.Cleaned = !a.Ended.IsZero() })
-	return err
+// clean settles an application that has ended, and removes its objects. Those
+// say where its commits were, so they stay if another try could do better.
+func (s *Stack) clean(ctx context.Context, id string) error {
+	unsettled := s.settle(ctx, id)
+	if unsettled != nil && !errors.Is(unsettled, store.ErrDenied) { // a denial would only be repeated
+		return unsettled
+	}
+	err := store.DeleteAll(ctx, s.Store, stack.AppPrefix(id))
+	if err == nil && unsettled == nil {
+		_, err = s.Registry.UpdateApp(ctx, id, func(a *registry.App, _ time.Time) { a.Cleaned = !a.Ended.IsZero() })
+	}
+	if err != nil {
+		err = fmt.Errorf("cleaning up after application %s: %w", id, err)
+	}
+	return errors.Join(unsettled, err)
 }

@@ -41,7 +41,7 @@ func (w *Worker) fetch(ctx context.Context, hash string) (string, error) {
 		return "", err
 	}
 	defer body.Close()
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o500) //nolint:gosec // It is a program.
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o500)
 	if err != nil {
 		return "", err
 	}
@@ -54,7 +54,7 @@ func intact(path, hash string) bool {
 		return false
 	}
 	defer file.Close()
-	return verify(file, hash) == nil && os.Chmod(path, 0o500) == nil //nolint:gosec // It is a program.
+	return verify(file, hash) == nil && os.Chmod(path, 0o500) == nil
 }
 
 func verify(r io.Reader, hash string) error {

@@ -98,7 +98,7 @@ func (w *Worker) start(ctx context.Context, c *child, p registry.Program) error 
 	if err != nil {
 		return err
 	}
-	c.cmd = exec.Command(path) //nolint:noctx // wait ends the process, and its group.
+	c.cmd = exec.Command(path) // wait ends the process, and its group.
 	c.cmd.Dir = c.launch.Scratch
 	c.cmd.Env = append(slices.Clone(w.Env),
 		"TMPDIR="+c.launch.Scratch,

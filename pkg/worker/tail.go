@@ -16,7 +16,7 @@ const (
 type tail struct{ data []byte }
 
 func (t *tail) add(line string) {
-	t.data = append(append(t.data, line...), '\n')
+	t.data = append(append(t.data, '\n'), line...)
 	if len(t.data) > 2*tailBytes {
 		t.data = append(t.data[:0], t.data[len(t.data)-tailBytes:]...)
 	}
@@ -26,7 +26,7 @@ func (t *tail) add(line string) {
 // the first lines of that report instead, since those name the cause.
 func (t *tail) String() string {
 	start := max(0, len(t.data)-excerptBytes)
-	for _, heading := range []string{"panic: ", "fatal error: "} {
+	for _, heading := range []string{"\npanic: ", "\nfatal error: "} {
 		if i := bytes.LastIndex(t.data, []byte(heading)); i >= 0 {
 			start = min(start, i)
 		}
