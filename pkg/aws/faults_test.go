@@ -176,10 +176,10 @@ func TestFailedPartAbortsTheUpload(t *testing.T) {
 func TestPartSizesFitS3(t *testing.T) {
 	var total int64
 	for i := range maxParts {
-		total += int64(partSize(i))
+		total += int64(PartSize(i))
 	}
-	if partSize(0) < 5<<20 || partSize(maxParts-1) > 5<<30 || total < 5<<40 {
-		t.Errorf("parts of %d to %d bytes hold %d", partSize(0), partSize(maxParts-1), total)
+	if PartSize(0) < 5<<20 || PartSize(maxParts-1) > 5<<30 || total < 5<<40 {
+		t.Errorf("parts of %d to %d bytes hold %d", PartSize(0), PartSize(maxParts-1), total)
 	}
 }
 

@@ -23,16 +23,16 @@ import (
 const (
 	firstPartSize = 8 << 20
 	maxParts      = 10_000
-	// maxInFlight bounds the bytes of the parts that one upload is sending. A
+	// MaxInFlight bounds the bytes of the parts that one upload is sending. A
 	// larger part goes alone.
-	maxInFlight  = 3 * firstPartSize
+	MaxInFlight  = 3 * firstPartSize
 	abortTimeout = 10 * time.Second
 )
 
-// partSize gives the size of a part from its index. An upload's length is not
+// PartSize gives the size of a part from its index. An upload's length is not
 // known ahead, so sizes double every 1,000 parts: 7.8 TiB fit in maxParts, and
 // the last size is within S3's 5 GiB.
-func partSize(index int) int { return firstPartSize << (index / 1000) }
+func PartSize(index int) int { return firstPartSize << (index / 1000) }
 
 // upload is one PUT if it is closed within the first part, and else multipart.
 type upload struct {
@@ -55,19 +55,19 @@ func (b *bucket) Create(ctx context.Context, key string) (store.Upload, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	u := &upload{ctx: ctx, bucket: b, staged: store.Staged{Key: key}, room: semaphore.NewWeighted(maxInFlight)}
+	u := &upload{ctx: ctx, bucket: b, staged: store.Staged{Key: key}, room: semaphore.NewWeighted(MaxInFlight)}
 	u.senders, u.sendCtx = errgroup.WithContext(ctx)
 	return u, nil
 }
 
 func (u *upload) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
-		size := partSize(len(u.parts))
+		size := PartSize(len(u.parts))
 		if len(u.buffer) == size {
 			if err := u.sendPart(); err != nil {
 				return len(p) - len(rest), err
 			}
-			u.buffer = make([]byte, 0, partSize(len(u.parts)))
+			u.buffer = make([]byte, 0, PartSize(len(u.parts)))
 			continue
 		}
 		n := min(len(rest), size-len(u.buffer))
@@ -103,7 +103,7 @@ func (u *upload) sendPart() error {
 			return err
 		}
 	}
-	weight := int64(min(len(data), maxInFlight))
+	weight := int64(min(len(data), MaxInFlight))
 	if err := u.room.Acquire(u.sendCtx, weight); err != nil {
 		return context.Cause(u.sendCtx)
 	}

@@ -18,9 +18,9 @@ import (
 	"github.com/mayfly/mayfly/pkg/worker"
 )
 
-// idleTime keeps an executor across the gap between two jobs. A thousand idle
+// IdleTime keeps an executor across the gap between two jobs. A thousand idle
 // ones cost about two cents a second.
-const idleTime = 5 * time.Second
+const IdleTime = 5 * time.Second
 
 // stopMessage, on a task queue, ends the executor that receives it.
 const stopMessage = "mayfly: the application has ended"
@@ -55,7 +55,7 @@ func Executor(ctx context.Context, newRunner executor.NewRunner) error {
 		Tasks:    Stoppable(queues.Open(a.TaskQueue), stop),
 		Status:   queues.Open(a.StatusQueue),
 		Deadline: a.Deadline,
-		Idle:     idleTime,
+		Idle:     IdleTime,
 		Requests: clients.Meter.Requests,
 	}, func(r *executor.Resources) (executor.Runner, func()) {
 		run, closeRunner := newRunner(r)

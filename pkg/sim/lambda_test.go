@@ -1,0 +1,113 @@
+package sim
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/mayfly/mayfly/pkg/cluster"
+	"github.com/mayfly/mayfly/pkg/executor"
+	"github.com/mayfly/mayfly/pkg/queue"
+	"github.com/mayfly/mayfly/pkg/registry"
+	"github.com/mayfly/mayfly/pkg/stack"
+	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/worker"
+)
+
+// account is a stack in the model, and its Lambda service. Workers and
+// executors are the real ones, except for what a task computes.
+type account struct {
+	*model
+	*cluster.Stack
+	objects, data *bucket
+	queues        *queue.Memory
+	hot           sync.Map // of *hotKey, by the key of an output that has one
+
+	mu        sync.Mutex
+	warm      []*machine
+	tokens    float64 // for new environments
+	refilled  time.Time
+	billed    time.Duration
+	running   int // tasks
+	allBusyAt time.Time
+}
+
+func newAccount(m *model, cores int) *account {
+	a := &account{
+		model: m, objects: &bucket{Memory: store.NewMemory()}, data: &bucket{Memory: store.NewMemory()},
+		queues: queue.NewMemory(), tokens: scalingBurst, refilled: time.Now(),
+	}
+	driver := &machine{model: m}
+	a.Stack = &cluster.Stack{
+		Description: stack.Description{
+			Platform: "linux/arm64", Cores: cores,
+			Functions: []stack.Function{{Name: "worker", Cores: 1, MemoryMB: functionMB}},
+		},
+		Registry: registry.New(table{registry.NewMemory(), m}), Store: s3{a.objects, driver},
+		Buckets: func(context.Context, string) (store.Store, error) { return s3{a.data, driver}, nil },
+		Queues:  sqs{Service: a.queues, m: driver}, Invoker: a, Meter: &m.meter,
+	}
+	return a
+}
+
+// environment returns a warm one, or a new one if the scaling rate allows.
+func (a *account) environment() (m *machine, cold bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if n := len(a.warm) - 1; n >= 0 {
+		m, a.warm = a.warm[n], a.warm[:n]
+		return m, false
+	}
+	a.tokens, a.refilled = min(scalingBurst, a.tokens+time.Since(a.refilled).Seconds()*scalingRate), time.Now()
+	if a.tokens < 1 {
+		return nil, false
+	}
+	a.tokens--
+	return &machine{model: a.model}, true
+}
+
+func (a *account) Invoke(ctx context.Context, _ string, r *worker.Request) (registry.Exit, error) {
+	a.meter.Count("Lambda", "Invoke")
+	time.Sleep(a.draw(invoke))
+	m, cold := a.environment()
+	if m == nil {
+		return registry.Exit{}, worker.ErrThrottled
+	}
+	start := time.Now()
+	defer func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.warm, a.billed = append(a.warm, m), a.billed+time.Since(start)
+	}()
+	if cold {
+		time.Sleep(a.draw(coldStart))
+	}
+	return worker.Supervise(context.WithoutCancel(ctx), a.Registry, registry.Worker{}, r, func(ctx context.Context) registry.Exit {
+		if cold {
+			_ = sleepUntil(ctx, m.get(a.objects, binarySize, a.draw(s3Read)))
+		}
+		time.Sleep(a.draw(coldStart)) // the program's own start, and its first connections
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		queues := sqs{Service: a.queues, m: m}
+		if err := executor.Serve(ctx, executor.Config{
+			ID: r.Executor, Deadline: start.Add(timeout), Idle: cluster.IdleTime,
+			Tasks: cluster.Stoppable(queues.Open(a.TaskQueue(r.App)), stop), Status: queues.Open(a.StatusQueue(r.App)),
+			Resources: executor.Resources{
+				App: r.App, Store: store.Prefixed(s3{a.objects, m}, stack.AppPrefix(r.App)), Remote: true, Cores: 1, Memory: r.Allowance,
+			},
+		}, a.newRunner(m)); err != nil {
+			return registry.Exit{Cause: registry.Crashed, Message: err.Error()}
+		}
+		return registry.Exit{Cause: registry.Left}
+	}), nil
+}
+
+// countTask notes the first time at which every core has a task.
+func (a *account) countTask(change int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.running += change; a.running == a.Cores && a.allBusyAt.IsZero() {
+		a.allBusyAt = time.Now()
+	}
+}

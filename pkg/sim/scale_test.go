@@ -1,0 +1,129 @@
+package sim
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mayfly/mayfly/pkg/cluster"
+	"github.com/mayfly/mayfly/pkg/cost"
+	"github.com/mayfly/mayfly/pkg/event"
+	"github.com/mayfly/mayfly/pkg/internal/settings"
+	"github.com/mayfly/mayfly/pkg/mayfly"
+	"github.com/mayfly/mayfly/pkg/store"
+)
+
+var (
+	large    = flag.Bool("large", false, "also simulate the 10 TB sort")
+	s3Factor = flag.Float64("s3", 1, "multiplies the request rates of the simulated buckets")
+	seed     = flag.Uint64("seed", 1, "of the simulated latencies")
+)
+
+const (
+	gigabyte = 1e9
+	terabyte = 1e12
+)
+
+func prefix(line string) string { return line[:10] }
+
+var (
+	sortFiles = mayfly.Define("sort-files", func(p *mayfly.Plan, in string) mayfly.Value[mayfly.Saved] {
+		return p.TextFile("s3://data/" + in).SortBy(prefix).SaveAsTextFile("s3://data/out")
+	})
+	joinFiles = mayfly.Define("join-files", func(p *mayfly.Plan, in string) mayfly.Value[mayfly.Saved] {
+		left, right := p.TextFile("s3://data/"+in).KeyBy(prefix), p.TextFile("s3://data/right").KeyBy(prefix)
+		return left.Join(right, func(_, l, r string) string { return l + r }).Values().SaveAsTextFile("s3://data/out")
+	})
+)
+
+// outcome is simulated, all but the heap.
+type outcome struct {
+	allBusy, took time.Duration // from Run
+	usage         cost.Usage
+	heap          uint64 // the most that was live, for the driver and the model together
+	saved         mayfly.Saved
+}
+
+// atScale runs a job on a new stack of 1,000 cores. Each folder has that many
+// bytes, in files of a gigabyte.
+func atScale(t *testing.T, job *mayfly.Job[string, mayfly.Saved], in string, folders map[string]int64) (o outcome) {
+	// Frequent collections keep the figure for the live heap up to date.
+	defer debug.SetGCPercent(debug.SetGCPercent(50))
+	runtime.GC()
+	synctest.Test(t, func(t *testing.T) {
+		a := newAccount(&model{rand: rand.New(rand.NewPCG(*seed, 0)), s3Factor: *s3Factor}, 1000)
+		for folder, bytes := range folders {
+			for i := range bytes / gigabyte {
+				a.data.inputs = append(a.data.inputs, store.Object{Key: fmt.Sprintf("%s/part-%05d.txt", folder, i), Size: gigabyte, ETag: "1"})
+			}
+		}
+		services := must(a.Open(t.Context(), cluster.Config{Binary: func(string) ([]byte, error) { return []byte("program"), nil }}))
+		var start time.Time
+		tasks, heap := map[int]int{}, []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		listener := func(e event.Event) {
+			switch e.Kind {
+			case event.TaskStarted:
+				tasks[e.Task.Stage]++
+			case event.StageEnded:
+				t.Logf("%6.1f s: %s, %d partitions in %d tasks", time.Since(start).Seconds(), e.Stage.Name, e.Stage.Partitions, tasks[e.Stage.ID])
+			case event.Spent:
+				metrics.Read(heap)
+				o.heap = max(o.heap, heap[0].Value.Uint64())
+			default:
+			}
+			if e.Message != "" && (e.Task == nil || !e.Task.Killed) {
+				t.Log(e.Kind, e.Message)
+			}
+		}
+		app := must(mayfly.Open(t.Context(), mayfly.Listen(listener), mayfly.MaxCost(math.Inf(1)),
+			settings.Func(func(s *settings.App) { s.Services = services })))
+		start = time.Now()
+		saved, err := job.Run(t.Context(), app, in)
+		o.saved, o.took, o.allBusy = saved, time.Since(start), a.allBusyAt.Sub(start)
+		if err := errors.Join(err, app.Close()); err != nil {
+			t.Fatal(err)
+		}
+		o.usage = cost.Estimate("arm64", a.billed.Seconds()*functionMB/1024, a.meter.Requests())
+	})
+	t.Logf("simulated: all cores busy after %.1f s, done after %.1f s, $%.2f, %.0f GB-s, %+v; live heap %d MB",
+		o.allBusy.Seconds(), o.took.Seconds(), o.usage.Dollars, o.usage.GBSeconds, o.usage.Requests, o.heap/1e6)
+	if o.saved.Bytes < folders[in] {
+		t.Errorf("only %d bytes were saved", o.saved.Bytes)
+	}
+	return o
+}
+
+func (o outcome) within(t *testing.T, took time.Duration, dollars float64, heap uint64) {
+	if o.allBusy < 0 || o.allBusy > 5*time.Second || o.took > took || o.usage.Dollars > dollars || o.heap > heap {
+		t.Errorf("want all cores busy in 5 s, the end in %v, and at most $%.2f and %d MB", took, dollars, heap/1e6)
+	}
+}
+
+func TestSortOf1TB(t *testing.T) {
+	atScale(t, sortFiles, "in", map[string]int64{"in": terabyte}).within(t, 120*time.Second, 3.20, gigabyte/4)
+}
+
+func TestSortOf10TB(t *testing.T) {
+	if !*large {
+		t.Skip("it needs -large")
+	}
+	atScale(t, sortFiles, "in", map[string]int64{"in": 10 * terabyte}).within(t, 1100*time.Second, 30, gigabyte)
+}
+
+func TestSkewedJoin(t *testing.T) {
+	join := func(left string) time.Duration {
+		return atScale(t, joinFiles, left, map[string]int64{left: terabyte / 2, "right": 50 * gigabyte}).took
+	}
+	uniform, skewed := join("uniform"), join("skewed")
+	if t.Logf("simulated: %.2f times as long", skewed.Seconds()/uniform.Seconds()); skewed > uniform*3/2 {
+		t.Fail()
+	}
+}
