@@ -25,14 +25,16 @@ const (
 	maxParts      = 10_000
 	// MaxInFlight bounds the bytes of the parts that one upload is sending. A
 	// larger part goes alone.
-	MaxInFlight  = 3 * firstPartSize
+	MaxInFlight  = 8 * firstPartSize
 	abortTimeout = 10 * time.Second
 )
 
 // PartSize gives the size of a part from its index. An upload's length is not
-// known ahead, so sizes double every 1,000 parts: 7.8 TiB fit in maxParts, and
-// the last size is within S3's 5 GiB.
-func PartSize(index int) int { return firstPartSize << (index / 1000) }
+// known ahead, so sizes start small and double up to MaxInFlight: a thousand
+// executors with smaller parts would pass S3's rate, and pay more for requests
+// than for their time. Later they double every 1,000 parts, so 7.9 TiB fit in
+// maxParts, and the last size is within S3's 5 GiB.
+func PartSize(index int) int { return firstPartSize << max(min(index/2, 3), index/1000) }
 
 // upload is one PUT if it is closed within the first part, and else multipart.
 type upload struct {

@@ -22,6 +22,8 @@ const (
 
 	// parallelRequests is how many requests one step has under way at a time.
 	parallelRequests = 32
+	// parallelCompletes is higher, since idle executors are billed during a commit.
+	parallelCompletes = 128
 )
 
 // File is one version of a file, as the driver listed it.

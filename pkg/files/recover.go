@@ -140,7 +140,7 @@ func (o output) finish(ctx context.Context, m *manifest) (saved bool, err error)
 // step does the work of m's state, and returns the manifest to write next.
 func (o output) step(ctx context.Context, m manifest) (manifest, error) {
 	if m.State == claimed {
-		err := inParallel(ctx, len(m.Add), parallelRequests, func(ctx context.Context, i int) error {
+		err := inParallel(ctx, len(m.Add), parallelCompletes, func(ctx context.Context, i int) error {
 			a := m.Add[i]
 			return o.store.Complete(ctx, store.Staged{Key: o.prefix + string(a.Name), ID: a.Upload, Size: a.Size, Parts: a.Parts})
 		})

@@ -14,6 +14,10 @@ type Sizing struct {
 	MinTask, MaxTask int64
 	// MinPartition and MaxPartition bound the bytes of a shuffle's partition.
 	MinPartition, MaxPartition int64
+	// ReadBytes is what one core's network carries in the time that the store
+	// takes for one more read. Where reads would take longer than their bytes,
+	// tasks and partitions grow past the bounds above, up to Largest, and spill.
+	ReadBytes, Largest int64
 	// MaxBuckets bounds the buckets that a map task fills.
 	MaxBuckets int
 	// CheapReads is how many ranged reads a shuffle may spend just to occupy more cores.
@@ -41,6 +45,7 @@ func SizingFor(s *backend.Services, taskCores int) Sizing {
 	return Sizing{
 		Cores: cores, MinTask: 16 << 20, MaxTask: max(16<<20, s.Memory/4),
 		MinPartition: 4 << 20, MaxPartition: s.Memory / 6,
+		ReadBytes: 78_000_000 / 5500, Largest: min(s.Memory, 2<<30),
 		MaxBuckets: 1 << 16, CheapReads: 10_000, MaxReads: 100_000,
 		MaxBroadcast: min(64<<20, s.Memory/32),
 	}
@@ -52,6 +57,11 @@ func ceilDiv[T int | int64](a, b T) T { return (a + b - 1) / b }
 // would not be too small, and otherwise whole waves of tasks that are not too large.
 func (z Sizing) pieces(total, smallest, largest int64) int {
 	cores := int64(z.Cores)
+	if z.ReadBytes > 0 {
+		// Each level of a shuffle among n tasks makes about n^1.5 reads.
+		affordable := math.Pow(float64(total/cores/z.ReadBytes), 2.0/3)
+		largest = max(largest, min(z.Largest, total/max(cores, int64(affordable))))
+	}
 	if total <= cores*largest {
 		return int(max(1, min(cores, total/smallest), ceilDiv(total, largest)))
 	}
@@ -85,7 +95,7 @@ func (z Sizing) stride(maps, partitions, buckets int) int {
 	if maps*partitions <= z.MaxReads {
 		return 1
 	}
-	return int(math.Ceil(math.Sqrt(float64(buckets))))
+	return int(math.Ceil(float64(buckets) / math.Sqrt(float64(max(partitions, buckets/2)))))
 }
 
 // cut joins neighbouring sizes into at most n runs of about equal size, and

@@ -89,12 +89,14 @@ func (a *account) Invoke(ctx context.Context, _ string, r *worker.Request) (regi
 		time.Sleep(a.draw(coldStart)) // the program's own start, and its first connections
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		queues := sqs{Service: a.queues, m: m}
+		// Messages do not wait behind a task's transfers, as connections share a network.
+		light := &machine{model: a.model}
+		queues := sqs{Service: a.queues, m: light}
 		if err := executor.Serve(ctx, executor.Config{
 			ID: r.Executor, Deadline: start.Add(timeout), Idle: cluster.IdleTime,
 			Tasks: cluster.Stoppable(queues.Open(a.TaskQueue(r.App)), stop), Status: queues.Open(a.StatusQueue(r.App)),
 			Resources: executor.Resources{
-				App: r.App, Store: store.Prefixed(s3{a.objects, m}, stack.AppPrefix(r.App)), Remote: true, Cores: 1, Memory: r.Allowance,
+				App: r.App, Store: store.Prefixed(s3{a.objects, light}, stack.AppPrefix(r.App)), Remote: true, Cores: 1, Memory: r.Allowance,
 			},
 		}, a.newRunner(m)); err != nil {
 			return registry.Exit{Cause: registry.Crashed, Message: err.Error()}

@@ -32,8 +32,6 @@ const (
 	operatorShare = 0.4 // of a task's memory; the rest of its data is spilled
 	parallelReads = 16
 	repeatAfter   = 250 * time.Millisecond
-	inputRange    = 8 << 20
-	inputsAhead   = 4
 
 	// hotShare of the bytes under hotFolder have one key.
 	hotShare  = 0.3
@@ -98,14 +96,12 @@ func (t *task) run() *wire.Output {
 		input, hot := decode[files.Split](t.split.Data), hotKey{bucket: t.spec.Routing.Buckets / 3}
 		var ranges []int64
 		for _, piece := range input {
-			for at := piece.Start; at < piece.End; at += inputRange {
-				ranges = append(ranges, min(inputRange, piece.End-at))
-			}
+			ranges = append(ranges, piece.End-piece.Start)
 		}
 		if strings.Contains(input[0].Path, hotFolder) {
 			hot.bytes = int64(hotShare * float64(input.Size()))
 		}
-		return t.shuffle(t.read(t.account.data, ranges, inputsAhead, mapRate), 0, t.spec.Routing.Buckets, t.spec.Stride, hot)
+		return t.shuffle(t.stream(ranges), 0, t.spec.Routing.Buckets, t.spec.Stride, hot)
 	case plan.ToRelay:
 		span := decode[plan.RelayRange](t.split.Data)
 		var hot hotKey
@@ -124,19 +120,21 @@ func (t *task) run() *wire.Output {
 
 func (t *task) wait(until time.Time) { _ = sleepUntil(t.ctx, until) }
 
-func (t *task) readBlocks(rate float64) int64 {
-	var sizes []int64
-	for _, block := range slices.Concat(t.Task.Inputs...) {
-		sizes = append(sizes, block.Length)
+// stream reads pieces of input in turn, each while it computes on it.
+func (t *task) stream(sizes []int64) (total int64) {
+	for _, size := range sizes {
+		latency := t.draw(s3Read)
+		total += size
+		t.wait(later(t.get(t.account.data, size, latency), time.Now().Add(latency+t.work(size, total, mapRate))))
 	}
-	return t.read(t.account.objects, sizes, parallelReads, rate)
+	return total
 }
 
-// read fetches ranges some at a time, and consumes them in order.
-func (t *task) read(b *bucket, sizes []int64, ahead int, rate float64) (total int64) {
-	var window []time.Time // when each range is consumed
-	for _, size := range sizes {
-		if len(window) == ahead {
+// readBlocks fetches the inputs some at a time, and consumes them in order.
+func (t *task) readBlocks(rate float64) (total int64) {
+	var window []time.Time // when each block is consumed
+	for _, block := range slices.Concat(t.Task.Inputs...) {
+		if len(window) == parallelReads {
 			t.wait(window[0])
 			window = window[1:]
 		}
@@ -144,22 +142,21 @@ func (t *task) read(b *bucket, sizes []int64, ahead int, rate float64) (total in
 			return 0
 		}
 		latency := t.draw(s3Read)
-		if b == t.account.objects && latency > repeatAfter {
-			t.meter.Count("S3", "GetObject")
+		if latency > repeatAfter {
+			t.get(t.account.objects, 0, 0)
 			latency = min(latency, repeatAfter+t.draw(s3Read))
 		}
-		takes := float64(size) / rate
-		if total += size; t.spills(total) {
-			takes += float64(size) / diskRate
-		}
-		window = append(window, t.cpu.serve(t.get(b, size, latency), seconds(takes)))
+		total += block.Length
+		window = append(window, t.cpu.serve(t.get(t.account.objects, block.Length, latency), t.work(block.Length, total, rate)))
 	}
 	t.wait(t.cpu.free)
 	return total
 }
 
-func (t *task) spills(bytes int64) bool {
-	return float64(bytes) > operatorShare*float64(t.resources.Memory)
+// work is the time to handle bytes, when the task holds that many in all.
+func (t *task) work(bytes, held int64, rate float64) time.Duration {
+	spilled := min(float64(bytes), max(0, float64(held)-operatorShare*float64(t.resources.Memory)))
+	return seconds(float64(bytes)/rate + spilled/diskRate)
 }
 
 // upload sends bytes in the adapter's parts, and returns how many those were.
@@ -173,11 +170,7 @@ func (t *task) upload(b *bucket, bytes int64, rate float64) (parts int) {
 	t.wait(t.put(b, 0))
 	for left := bytes; left > 0 && t.ctx.Err() == nil; parts++ {
 		size := min(left, int64(aws.PartSize(parts)))
-		takes := float64(size) / rate
-		if t.spills(left) {
-			takes += float64(size) / diskRate
-		}
-		t.wait(time.Now().Add(seconds(takes)))
+		t.wait(time.Now().Add(t.work(size, left, rate)))
 		for len(sending) > 0 && inFlight+size > aws.MaxInFlight {
 			t.wait(sending[0].done)
 			sending, inFlight = sending[1:], inFlight-sending[0].size
@@ -225,7 +218,7 @@ func (t *task) sample() *wire.Output {
 	for _, piece := range decode[files.Split](t.split.Data).Sample(files.LineFormat("")) {
 		sizes = append(sizes, piece.End-piece.Start)
 	}
-	t.read(t.account.data, sizes, 1, mapRate)
+	t.stream(sizes)
 	keys := rand.NewPCG(uint64(t.Task.Partition), 0)
 	return t.result(func(add func(key, payload []byte)) {
 		for range t.spec.Samples {

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -67,13 +68,15 @@ func atScale(t *testing.T, job *mayfly.Job[string, mayfly.Saved], in string, fol
 		}
 		services := must(a.Open(t.Context(), cluster.Config{Binary: func(string) ([]byte, error) { return []byte("program"), nil }}))
 		var start time.Time
-		tasks, heap := map[int]int{}, []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		tasks, heap := map[int][]float64{}, []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		listener := func(e event.Event) {
 			switch e.Kind {
-			case event.TaskStarted:
-				tasks[e.Task.Stage]++
+			case event.TaskEnded:
+				tasks[e.Task.Stage] = append(tasks[e.Task.Stage], e.Task.Metrics.Duration.Seconds())
 			case event.StageEnded:
-				t.Logf("%6.1f s: %s, %d partitions in %d tasks", time.Since(start).Seconds(), e.Stage.Name, e.Stage.Partitions, tasks[e.Stage.ID])
+				times := slices.Sorted(slices.Values(tasks[e.Stage.ID]))
+				t.Logf("%6.1f s: %s, %d partitions in %d tasks, median %.1f s, longest %.1f s",
+					time.Since(start).Seconds(), e.Stage.Name, e.Stage.Partitions, len(times), times[len(times)/2], times[len(times)-1])
 			case event.Spent:
 				metrics.Read(heap)
 				o.heap = max(o.heap, heap[0].Value.Uint64())
