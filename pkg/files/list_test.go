@@ -140,7 +140,7 @@ func TestSampleSpansTheSplit(t *testing.T) {
 	put(t, fs, "s3://b/f", text.String())
 	file, err := fs.Stat(t.Context(), "s3://b/f")
 	must(t, err)
-	lines, err := readSplits(&Reader{FS: fs}, []Split{Split{file.piece()}.Sample(LineFormat(""))}, "")
+	lines, err := readSplits(&Reader{FS: fs}, []Split{Split{file.piece()}.Sample(LineFormat(""), 16)}, "")
 	must(t, err)
 	tenths := map[byte]bool{}
 	for _, line := range lines {

@@ -135,18 +135,15 @@ func Cut(files []File, z Sizing) ([]Split, error) {
 	return splits[:max(len(filled), 1)], nil
 }
 
-// A sample of a split is about sampleWindows runs of sampleWindow bytes.
-const (
-	sampleWindows = 16
-	sampleWindow  = 16 << 10
-)
+// sampleWindow is the bytes in each piece of a sample.
+const sampleWindow = 16 << 10
 
-// Sample returns small pieces spread evenly over the split. A file that cannot
+// Sample returns about that many small pieces, spread evenly. A file that cannot
 // be cut is taken whole, if a window falls in it. The ratio of the two splits'
 // sizes tells how many records each sampled one stands for.
-func (s Split) Sample(f ReadFormat) Split {
+func (s Split) Sample(f ReadFormat, windows int) Split {
 	z := Sizing{Splittable: f.Splittable && f.Sampleable}
-	stride := s.Size() / sampleWindows
+	stride := s.Size() / int64(windows)
 	if stride < 2*sampleWindow {
 		return s
 	}

@@ -46,13 +46,13 @@ func Read(at plan.Place, types Types, how Reading) *plan.Node {
 		return plan.Stream{Value: slot, Run: func(next func()) {
 			split, err := codec.Unmarshal[files.Split](s.Data)
 			t.Must(n, err)
-			if size := split.Size(); t.Sampling && size > 0 {
-				split = split.Sample(how.Format)
+			if size := split.Size(); t.SampleWindows > 0 && size > 0 {
+				split = split.Sample(how.Format, t.SampleWindows)
 				t.SampledFraction = float64(split.Size()) / float64(size)
 			}
 			r := t.Reader()
 			r.Encoding, r.MaxRecord, r.MaxBad = how.Encoding, how.MaxRecord, how.MaxBad
-			if bad != nil && !t.Sampling {
+			if bad != nil && t.SampleWindows == 0 {
 				defer func() { bad.add(r.Skipped) }()
 			}
 			t.Must(n, r.Read(t.Context, split, how.Format, slot, func() { t.Check(); next() }))

@@ -24,7 +24,7 @@ type Spec struct {
 	Reader  int // the node that the shuffle is for
 
 	Samples   int   // for ToSample: how many keys a task picks
-	Partial   bool  // for ToSample: see Task.Sampling
+	Windows   int   // for ToSample: see Task.SampleWindows
 	MaxResult int64 // for ToDriver: the most bytes that a task may write
 }
 

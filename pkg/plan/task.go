@@ -50,9 +50,10 @@ type Task struct {
 	Budget    spill.Budget
 	Facts     map[int][]byte // by node: see Layout.Fact
 
-	// Sampling allows a source to read only part of its split, spread over the
+	// SampleWindows, if not zero, lets a source read only that many parts of its
+	// split, spread over the
 	// whole. One that does sets SampledFraction.
-	Sampling        bool
+	SampleWindows   int
 	SampledFraction float64
 
 	err atomic.Pointer[error]

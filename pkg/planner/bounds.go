@@ -12,7 +12,10 @@ import (
 
 const (
 	samplesPerBucket = 64
-	maxSamples       = 1 << 20
+	// A task samples its input in at most maxWindows places, and in fewer if the
+	// stage would make more than sampleReads reads.
+	maxWindows, sampleReads = 16, 16_000
+	maxSamples              = 1 << 20
 )
 
 // chooseBounds samples the parents' keys, and picks bounds that fill the

@@ -81,7 +81,9 @@ func (r *run) stage(l *plan.Layout, spec plan.Spec) (*dag.Stage, error) {
 		}
 	}
 	s.Operators = slices.Compact(s.Operators)
-	spec.Partial = spec.Sink == plan.ToSample && salt == 0
+	if spec.Sink == plan.ToSample && salt == 0 {
+		spec.Windows = min(max(2, sampleReads/l.Partitions), maxWindows)
+	}
 	if spec.Sink == plan.ToDriver {
 		salt = r.serial // each Run gets its own results, even from equal Runs that overlap
 	}

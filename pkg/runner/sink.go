@@ -33,7 +33,7 @@ func finish(t *plan.Task, w *shuffle.Writer) (*wire.Output, error) {
 // write runs the stage's node into its sink.
 func (h *host) write(t *plan.Task, g *plan.Graph, spec *plan.Spec, split *plan.Split) (*wire.Output, error) {
 	n := g.Nodes[spec.Node]
-	t.Sampling = spec.Partial
+	t.SampleWindows = spec.Windows
 	in := n.Open(t, split)
 	buckets, stride := 1, 1
 	if spec.Sink == plan.ToBuckets {

@@ -28,7 +28,7 @@ type account struct {
 	tokens    float64 // for new environments
 	refilled  time.Time
 	billed    time.Duration
-	running   int // tasks
+	working   int // executors that have had a task
 	allBusyAt time.Time
 }
 
@@ -105,11 +105,11 @@ func (a *account) Invoke(ctx context.Context, _ string, r *worker.Request) (regi
 	}), nil
 }
 
-// countTask notes the first time at which every core has a task.
-func (a *account) countTask(change int) {
+// countWorking is called as an executor begins its first task.
+func (a *account) countWorking() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.running += change; a.running == a.Cores && a.allBusyAt.IsZero() {
+	if a.working++; a.working == a.Cores {
 		a.allBusyAt = time.Now()
 	}
 }

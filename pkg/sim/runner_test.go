@@ -61,8 +61,9 @@ func (a *account) newRunner(m *machine) executor.NewRunner {
 		var decoded wire.Hash
 		var spec plan.Spec
 		return func(ctx context.Context, e *executor.Execution) (*wire.Output, error) {
-			a.countTask(1)
-			defer a.countTask(-1)
+			if decoded == (wire.Hash{}) {
+				a.countWorking()
+			}
 			if blob := e.Task.Blobs[0]; blob.Hash != decoded {
 				data, err := r.Blob(ctx, blob)
 				if err != nil {
@@ -215,7 +216,7 @@ func (t *task) save(bytes int64) *wire.Output {
 
 func (t *task) sample() *wire.Output {
 	var sizes []int64
-	for _, piece := range decode[files.Split](t.split.Data).Sample(files.LineFormat("")) {
+	for _, piece := range decode[files.Split](t.split.Data).Sample(files.LineFormat(""), t.spec.Windows) {
 		sizes = append(sizes, piece.End-piece.Start)
 	}
 	t.stream(sizes)

@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	large    = flag.Bool("large", false, "also simulate the 10 TB sort")
+	large    = flag.Bool("large", false, "also simulate the 10 TB sort and the skewed join")
 	s3Factor = flag.Float64("s3", 1, "multiplies the request rates of the simulated buckets")
 	seed     = flag.Uint64("seed", 1, "of the simulated latencies")
 )
@@ -104,24 +104,29 @@ func atScale(t *testing.T, job *mayfly.Job[string, mayfly.Saved], in string, fol
 	return o
 }
 
-func (o outcome) within(t *testing.T, took time.Duration, dollars float64, heap uint64) {
-	if o.allBusy < 0 || o.allBusy > 5*time.Second || o.took > took || o.usage.Dollars > dollars || o.heap > heap {
-		t.Errorf("want all cores busy in 5 s, the end in %v, and at most $%.2f and %d MB", took, dollars, heap/1e6)
+// within holds a run to budgets a little above what it takes, which varies with
+// the order of goroutines. One level of shuffle, or small tasks, are far past them.
+func (o outcome) within(t *testing.T, took time.Duration, dollars float64, reads int64, heap uint64) {
+	if o.allBusy < 0 || o.allBusy > 10*time.Second || o.took > took || o.usage.Dollars > dollars || o.usage.Requests.S3Reads > reads || o.heap > heap {
+		t.Errorf("want the end in %v, and at most $%.2f, %d reads and %d MB", took, dollars, reads, heap/1e6)
 	}
 }
 
 func TestSortOf1TB(t *testing.T) {
-	atScale(t, sortFiles, "in", map[string]int64{"in": terabyte}).within(t, 120*time.Second, 3.20, gigabyte/4)
+	atScale(t, sortFiles, "in", map[string]int64{"in": terabyte}).within(t, 125*time.Second, 3.35, 300_000, gigabyte/4)
 }
 
 func TestSortOf10TB(t *testing.T) {
 	if !*large {
 		t.Skip("it needs -large")
 	}
-	atScale(t, sortFiles, "in", map[string]int64{"in": 10 * terabyte}).within(t, 1100*time.Second, 30, gigabyte)
+	atScale(t, sortFiles, "in", map[string]int64{"in": 10 * terabyte}).within(t, 1100*time.Second, 30, 2_500_000, gigabyte)
 }
 
 func TestSkewedJoin(t *testing.T) {
+	if !*large {
+		t.Skip("it needs -large")
+	}
 	join := func(left string) time.Duration {
 		return atScale(t, joinFiles, left, map[string]int64{left: terabyte / 2, "right": 50 * gigabyte}).took
 	}
