@@ -21,7 +21,7 @@ import (
 )
 
 // bytesPerRow sizes the inputs; the report gives their true sizes.
-var bytesPerRow = map[string]float64{"csv": 106.5, "json": 198.5, "parquet": 39}
+var bytesPerRow = map[string]float64{"csv": 108, "json": 196, "parquet": 40}
 
 // timing is the best of several runs in one process, so Spark's JVM is warm.
 type timing struct {

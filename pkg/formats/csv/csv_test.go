@@ -80,7 +80,7 @@ func TestSpellingsOfOneTable(t *testing.T) {
 	latin, _ := charmap.Windows1252.NewEncoder().String(plain)
 	var zipped bytes.Buffer
 	z := gzip.NewWriter(&zipped)
-	z.Write([]byte(plain))
+	fmt.Fprint(z, plain)
 	z.Close()
 	tests := map[string]struct {
 		file
@@ -287,6 +287,7 @@ func TestValuesComeBackExactly(t *testing.T) {
 		t.Errorf("the header is %s", header)
 	}
 	check(t, Options{}, text(data), want...)
+	check(t, Options{}, text(write(t, Options{Delimiter: ';'}, want...)), want...)
 	check(t, Options{}, text(write(t, Options{}, nil, new(""), nil, new("a;b"))), nil, new(""), nil, new("a;b"))
 }
 

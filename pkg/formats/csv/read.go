@@ -183,7 +183,7 @@ func (r *reader) fill(size int) error {
 		m, err = r.source.Read(buf[n:])
 		n += m
 	}
-	if r.eof = err == io.EOF; err != nil && !r.eof {
+	if r.eof = errors.Is(err, io.EOF); err != nil && !r.eof {
 		return err
 	}
 	r.chunk = codec.String(buf[:n])

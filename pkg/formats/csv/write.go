@@ -85,6 +85,9 @@ func (w *writer) Write() error {
 		if err != nil {
 			return formats.Fatalf("write the field %s as CSV: %v", c.name, err)
 		}
+		if n := len(value); w.comma == ';' && !c.isText && n > 4 && value[n-4] == '.' && !bytes.ContainsRune(value, 'e') {
+			value = append(value, '0') // among semicolons, 1.234 would pass for a thousand and more
+		}
 		if !null {
 			w.appendValue(value, c.isText)
 		}

@@ -185,7 +185,7 @@ func (r reader) readValues(l layout) error {
 	switch {
 	case source.err != nil:
 		return source.err
-	case err == io.EOF:
+	case errors.Is(err, io.EOF):
 		return nil
 	}
 	unread := values.UnreadBuffer()
@@ -217,7 +217,7 @@ func (m *meter) Read(p []byte) (n int, err error) {
 	}
 	m.read += int64(n)
 	m.lines += newlines(p[:n])
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		m.err = err
 	}
 	return n, err

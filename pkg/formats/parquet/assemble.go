@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/parquet-go/parquet-go/format"
+
 	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/formats"
 )
@@ -113,6 +115,9 @@ func enter(n *node, under []*column) bool {
 }
 
 func (r *reader) compileLeaf(n *node, f formats.Field, null, store func()) (func(), error) {
+	if n.width() <= 0 && n.Type.V != format.ByteArray {
+		return nil, fmt.Errorf("the column %q has the physical type %d and the length %d, which is not supported", n.path, n.Type.V, n.TypeLength.V)
+	}
 	c := &column{node: n, reader: r}
 	r.columns = append(r.columns, c)
 	set := c.converter(f.Value)

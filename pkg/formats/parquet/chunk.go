@@ -137,7 +137,8 @@ func (c *chunk) indexPage(e *pageEncoder) bool {
 	}
 	e.indexes = e.indexes[:0]
 	before, width := len(c.dictionary), c.width()
-	for value, rest := []byte(nil), c.plain; len(rest) > 0; {
+	for rest := c.plain; len(rest) > 0; {
+		var value []byte
 		value, rest = cutValue(rest, width)
 		i, ok := c.index[string(value)]
 		if !ok {
@@ -224,14 +225,15 @@ func widen[T int32 | int64 | uint64 | float32 | float64 | string](c *chunk, plai
 		c.greatest = c.least
 	}
 	low, high := decode(c.least), decode(c.greatest)
-	for value := []byte(nil); len(plain) > 0; {
+	for len(plain) > 0 {
+		var value []byte
 		value, plain = cutValue(plain, width)
 		switch v := decode(value); {
 		case v < low:
 			low, c.least = v, value
 		case v > high:
 			high, c.greatest = v, value
-		case !(v >= low):
+		case v != v: //nolint:gocritic // true of a NaN
 			c.unordered = true
 		}
 	}

@@ -57,10 +57,11 @@ func (c *column) close() {
 
 // fail abandons the row group.
 func (c *column) fail(err error) {
-	if c.body != nil && c.body.err != nil {
-		panic(abort{c.body.err})
+	r := c.reader
+	if r.failure = r.fatal(fmt.Errorf("column %q: %w", c.path, err)); c.body != nil && c.body.err != nil {
+		r.failure = c.body.err
 	}
-	panic(abort{c.reader.fatal(fmt.Errorf("column %q: %w", c.path, err))})
+	panic(r.failure)
 }
 
 func (c *column) more() bool { return c.i < c.n || c.pageLeft > 0 || c.chunkLeft > 0 }

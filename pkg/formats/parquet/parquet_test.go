@@ -2,13 +2,17 @@ package parquet
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"net/netip"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	library "github.com/parquet-go/parquet-go"
@@ -18,6 +22,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/formats"
 	"github.com/mayfly/mayfly/pkg/formats/internal/formattest"
+	"github.com/mayfly/mayfly/pkg/store"
 )
 
 type file = formattest.File
@@ -328,8 +333,8 @@ func TestBadRows(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	data := mustWrite(t, files.Output{Compression: files.Uncompressed}, flats(100)...)
-	_, err := read[struct{ Nmae string }](t, file{Data: data})
-	formattest.Mentions(t, err, formattest.Name, "Nmae has no column", `"name"`)
+	_, err := read[struct{ Title string }](t, file{Data: data})
+	formattest.Mentions(t, err, formattest.Name, "Title has no column", `"name"`)
 	_, err = read[struct{ Name int }](t, file{Data: data})
 	formattest.Mentions(t, err, `"name", which is STRING, into int`)
 	_, err = read[struct{ Labels string }](t, file{Data: data})
@@ -363,6 +368,50 @@ func TestWriteRefusals(t *testing.T) {
 	formattest.Mentions(t, err, "Exact", "out of the range")
 	_, err = write(files.Output{Compression: files.Bzip2}, 1)
 	formattest.Mentions(t, err, "bzip2")
+}
+
+// A damaged file may give an error or, without checksums, other values. Anything
+// else is a panic, which fails the test.
+func TestEveryByteMayBeDamaged(t *testing.T) {
+	data := withoutChecksums(mustWrite(t, files.Output{Compression: files.Uncompressed}, trips(6)...))
+	formattest.Equal(t, mustRead[trip](t, file{Data: data}), trips(6))
+	r, refused := rand.New(rand.NewPCG(3, 3)), 0
+	for i := range data {
+		damaged := bytes.Clone(data)
+		damaged[i] ^= byte(1 + r.IntN(255))
+		if _, err := read[trip](t, file{Data: damaged}); err != nil {
+			formattest.Mentions(t, err, formattest.Name)
+			refused++
+		}
+	}
+	if refused < len(data)/4 {
+		t.Errorf("only %d of %d damaged files were refused", refused, len(data))
+	}
+}
+
+// brokenStore cuts every large read short.
+type brokenStore struct{ store.Store }
+
+var errCut = errors.New("connection reset")
+
+func (s brokenStore) Get(ctx context.Context, key string, r store.Range) (io.ReadCloser, error) {
+	body, err := s.Store.Get(ctx, key, r)
+	if r.Length > smallChunk {
+		body = io.NopCloser(io.MultiReader(io.LimitReader(body, smallChunk), iotest.ErrReader(errCut)))
+	}
+	return body, err
+}
+
+func TestAFailedDownloadIsNotCorruption(t *testing.T) {
+	data, disk := mustWrite(t, files.Output{Compression: files.Uncompressed}, flats(50_000)...), store.NewMemory()
+	if _, err := disk.Put(t.Context(), "/f", data, store.Condition{}); err != nil {
+		t.Fatal(err)
+	}
+	reader, size := &files.Reader{FS: &files.FS{Disk: brokenStore{disk}}}, int64(len(data))
+	in := reader.Open(t.Context(), files.Piece{File: files.File{Path: "/f", Size: size}, End: size})
+	if err := Reader(formats.Notation{}).Read(in, new(flat), func() {}); !errors.Is(err, errCut) {
+		t.Errorf("got %v, want the store's error, which is retried", err)
+	}
 }
 
 // FuzzRead wants an error or records, and no panic, hang or great allocation.

@@ -42,14 +42,13 @@ type reader struct {
 	notation formats.Notation
 	tail     []byte // the end of the file
 	columns  []*column
+	// failure is set just before the panic that leaves the closures of a row.
+	failure error
 
 	// Of the row being assembled:
 	bad    *files.BadRecord
 	weight int // bytes of list and map entries
 }
-
-// abort carries an error out of the closures that assemble a row.
-type abort struct{ err error }
 
 func (r *reader) read(slot any, next func()) error {
 	footer, err := r.readFooter()
@@ -96,12 +95,8 @@ func (r *reader) readGroup(group *rowGroup, firstRow int64, assemble, next func(
 		for _, c := range r.columns {
 			c.close()
 		}
-		switch p := recover().(type) {
-		case nil:
-		case abort:
-			err = p.err
-		default:
-			panic(p)
+		if r.failure != nil { // any other panic is the task's
+			_, err = recover(), r.failure
 		}
 	}()
 	if err := r.openChunks(group); err != nil {

@@ -70,7 +70,6 @@ func (n *node) placeUnder(parent *node) {
 }
 
 func (n *node) isLeaf() bool   { return n.Type.Valid && n.NumChildren.V == 0 }
-func (n *node) optional() bool { return n.RepetitionType.V == format.Optional }
 func (n *node) repeated() bool { return n.RepetitionType.V == format.Repeated }
 
 // width is the size of a value in the plain encoding, or zero if it varies.

@@ -37,7 +37,7 @@ func (c *column) decoder(encoding format.Encoding, data []byte) (func(n int) err
 	switch {
 	case encoding == format.Plain || len(data) == 0: // a page of nulls may have no bytes
 		return c.plainValues(&c.values, data), nil
-	case encoding == format.PlainDictionary || encoding == format.RLEDictionary:
+	case encoding == format.PlainDictionary || encoding == format.RLEDictionary: //nolint:staticcheck // files still use the old name
 		return c.dictionaryValues(&runs{data: data[1:], width: int(data[0])}), nil
 	case encoding == format.RLE && c.Type.V == format.Boolean:
 		return c.booleans(&c.values, &runs{data: data[4:], width: 1}), nil
