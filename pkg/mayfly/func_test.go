@@ -27,18 +27,18 @@ type input struct {
 	N    int
 }
 
-var inPlaceFunc = mayfly.DefineFunc("in-place-func", func(task *mayfly.Task, in input) (string, error) {
+var inlineFunc = mayfly.DefineFunc("inline-func", func(task *mayfly.Task, in input) (string, error) {
 	body, _ := bodies.Load(in.Body)
 	return body.(func(*mayfly.Task, int) (string, error))(task, in.N)
 })
 
-func mapInPlace(ctx context.Context, t *testing.T, app *mayfly.App, count int, body func(*mayfly.Task, int) (string, error), opts ...mayfly.RunOption) iter.Seq2[int, mayfly.Result[string]] {
+func mapInline(ctx context.Context, t *testing.T, app *mayfly.App, count int, body func(*mayfly.Task, int) (string, error), opts ...mayfly.RunOption) iter.Seq2[int, mayfly.Result[string]] {
 	bodies.Store(t.Name(), body)
 	inputs := make([]input, count)
 	for i := range inputs {
 		inputs[i] = input{t.Name(), i}
 	}
-	return inPlaceFunc.Map(ctx, app, inputs, opts...)
+	return inlineFunc.Map(ctx, app, inputs, opts...)
 }
 
 // onceEach gathers results, and checks that each index comes exactly once.
@@ -60,7 +60,7 @@ func onceEach[R any](t *testing.T, count int, results iter.Seq2[int, mayfly.Resu
 func TestMapGivesEachResultOnce(t *testing.T) {
 	for name, app := range map[string]*mayfly.App{"local": open(t), "strict": mayflytest.App(t)} {
 		for _, count := range []int{0, 1, 50_000} {
-			for i, r := range onceEach(t, count, mapInPlace(t.Context(), t, app, count, func(task *mayfly.Task, n int) (string, error) {
+			for i, r := range onceEach(t, count, mapInline(t.Context(), t, app, count, func(task *mayfly.Task, n int) (string, error) {
 				return fmt.Sprint(n, task.Partition()), nil
 			})) {
 				if r.Err != nil || r.Value != fmt.Sprint(i, i) {
@@ -80,7 +80,7 @@ func TestAFailureStaysWithItsItem(t *testing.T) {
 			t.Parallel()
 			var calls [count]atomic.Int32
 			start := time.Now()
-			results := onceEach(t, count, mapInPlace(t.Context(), t, open(t), count, func(task *mayfly.Task, n int) (string, error) {
+			results := onceEach(t, count, mapInline(t.Context(), t, open(t), count, func(task *mayfly.Task, n int) (string, error) {
 				calls[n].Add(1)
 				switch {
 				case n == 100:
@@ -128,7 +128,7 @@ func TestAFailureStaysWithItsItem(t *testing.T) {
 func TestASlowItemHoldsNoOtherBack(t *testing.T) {
 	const count, slow = 20_000, 10_000
 	release, seen := make(chan struct{}), 0
-	for i, r := range mapInPlace(t.Context(), t, open(t, mayfly.Master("local[2]")), count, func(_ *mayfly.Task, n int) (string, error) {
+	for i, r := range mapInline(t.Context(), t, open(t, mayfly.Master("local[2]")), count, func(_ *mayfly.Task, n int) (string, error) {
 		if n == slow {
 			<-release
 		}
@@ -146,7 +146,7 @@ func TestASlowItemHoldsNoOtherBack(t *testing.T) {
 func TestLongItemsAreSpreadAfterShortOnes(t *testing.T) {
 	const count, cores = 20_000, 4
 	g := newGate(cores)
-	onceEach(t, count, mapInPlace(t.Context(), t, open(t, mayfly.Master("local[4]")), count, func(task *mayfly.Task, n int) (string, error) {
+	onceEach(t, count, mapInline(t.Context(), t, open(t, mayfly.Master("local[4]")), count, func(task *mayfly.Task, n int) (string, error) {
 		if n >= count-cores {
 			g.pass(task.Context())
 		}
@@ -157,7 +157,7 @@ func TestLongItemsAreSpreadAfterShortOnes(t *testing.T) {
 
 func TestMapReachesItsConcurrencyAndNoMore(t *testing.T) {
 	g := newGate(2 * 25)
-	onceEach(t, 1000, mapInPlace(t.Context(), t, open(t, mayfly.Master("local[4]")), 1000, func(task *mayfly.Task, _ int) (string, error) {
+	onceEach(t, 1000, mapInline(t.Context(), t, open(t, mayfly.Master("local[4]")), 1000, func(task *mayfly.Task, _ int) (string, error) {
 		g.pass(task.Context())
 		return "", nil
 	}, mayfly.Concurrency(25), mayfly.MaxTasks(2)))
@@ -167,7 +167,7 @@ func TestMapReachesItsConcurrencyAndNoMore(t *testing.T) {
 func TestLeavingTheLoopCancelsTheRest(t *testing.T) {
 	var calls atomic.Int64
 	running, cancelled := make(chan struct{}), make(chan struct{})
-	for range mapInPlace(t.Context(), t, open(t, mayfly.Master("local[2]")), 10_000, func(task *mayfly.Task, n int) (string, error) {
+	for range mapInline(t.Context(), t, open(t, mayfly.Master("local[2]")), 10_000, func(task *mayfly.Task, n int) (string, error) {
 		if calls.Add(1); n == 0 {
 			close(running)
 			<-task.Context().Done()
@@ -188,7 +188,7 @@ func TestASlowCallerHoldsBackTheWork(t *testing.T) {
 	const count = 2000
 	var calls atomic.Int64
 	large, seen := strings.Repeat("x", 256<<10), 0
-	for range mapInPlace(t.Context(), t, open(t, mayfly.Master("local[2]")), count, func(*mayfly.Task, int) (string, error) {
+	for range mapInline(t.Context(), t, open(t, mayfly.Master("local[2]")), count, func(*mayfly.Task, int) (string, error) {
 		calls.Add(1)
 		return large, nil
 	}) {
@@ -207,7 +207,7 @@ func TestAnInterruptedMapAccountsForEveryItem(t *testing.T) {
 		app := open(t)
 		ctx, cancel := context.WithCancel(t.Context())
 		interrupted := 0
-		for _, r := range onceEach(t, 5000, mapInPlace(ctx, t, app, 5000, func(task *mayfly.Task, n int) (string, error) {
+		for _, r := range onceEach(t, 5000, mapInline(ctx, t, app, 5000, func(task *mayfly.Task, n int) (string, error) {
 			switch {
 			case n == 20 && name == "cancel":
 				cancel()
@@ -235,7 +235,7 @@ func TestAnInterruptedMapAccountsForEveryItem(t *testing.T) {
 func TestTimeoutLeavesBehindACallThatIgnoresIt(t *testing.T) {
 	release := make(chan struct{})
 	defer close(release)
-	for i, r := range onceEach(t, 100, mapInPlace(t.Context(), t, open(t, mayfly.Master("local[1]")), 100, func(_ *mayfly.Task, n int) (string, error) {
+	for i, r := range onceEach(t, 100, mapInline(t.Context(), t, open(t, mayfly.Master("local[1]")), 100, func(_ *mayfly.Task, n int) (string, error) {
 		if n == 50 {
 			<-release
 		}
@@ -248,7 +248,7 @@ func TestTimeoutLeavesBehindACallThatIgnoresIt(t *testing.T) {
 }
 
 func TestAResultOverTheLimitFailsAlone(t *testing.T) {
-	for i, r := range onceEach(t, 2000, mapInPlace(t.Context(), t, open(t, mayfly.MaxResult(1<<20)), 2000, func(_ *mayfly.Task, n int) (string, error) {
+	for i, r := range onceEach(t, 2000, mapInline(t.Context(), t, open(t, mayfly.MaxResult(1<<20)), 2000, func(_ *mayfly.Task, n int) (string, error) {
 		if n == 1500 {
 			return strings.Repeat("x", 2<<20), nil
 		}
@@ -304,7 +304,7 @@ func TestAResourceOpensOnceAndClosesWithTheExecutor(t *testing.T) {
 	var opened, closed atomic.Int64
 	app := open(t, mayfly.Master("local[3]"))
 	for range 2 {
-		for _, r := range onceEach(t, 100, mapInPlace(t.Context(), t, app, 100, func(task *mayfly.Task, _ int) (string, error) {
+		for _, r := range onceEach(t, 100, mapInline(t.Context(), t, app, 100, func(task *mayfly.Task, _ int) (string, error) {
 			ctx, err := task.Resource("pool", func(task *mayfly.Task) (context.Context, func(), error) {
 				if opened.Add(1) == 1 {
 					return nil, nil, errors.New("the first try fails")
@@ -329,7 +329,7 @@ func TestAResourceOpensOnceAndClosesWithTheExecutor(t *testing.T) {
 
 func TestAFailedCallLeavesNoFile(t *testing.T) {
 	dir := t.TempDir()
-	onceEach(t, 2, mapInPlace(t.Context(), t, open(t), 2, func(task *mayfly.Task, n int) (string, error) {
+	onceEach(t, 2, mapInline(t.Context(), t, open(t), 2, func(task *mayfly.Task, n int) (string, error) {
 		w, err := task.Create(filepath.Join(dir, fmt.Sprint(n)))
 		if err != nil {
 			return "", err
@@ -349,7 +349,7 @@ func TestSettingsAndSecretsOnLocal(t *testing.T) {
 	t.Setenv("SENT", "by name")
 	t.Setenv("UNSENT", "the driver's own")
 	t.Setenv("MAYFLY_SECRET_PROD_DB", "open-sesame-42")
-	results := onceEach(t, 2, mapInPlace(t.Context(), t, open(t, mayfly.Env("GIVEN", "by option")), 2, func(task *mayfly.Task, n int) (string, error) {
+	results := onceEach(t, 2, mapInline(t.Context(), t, open(t, mayfly.Env("GIVEN", "by option")), 2, func(task *mayfly.Task, n int) (string, error) {
 		secret, err := task.Secret("prod/db")
 		if n == 1 {
 			return "", mayfly.Permanent(fmt.Errorf("%s was refused", secret))

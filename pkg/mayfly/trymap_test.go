@@ -18,21 +18,6 @@ import (
 	"github.com/mayfly/mayfly/pkg/mayflytest"
 )
 
-// builders lets a test on a local master describe its job in place.
-var builders sync.Map
-
-var inPlace = mayfly.Define("in-place", func(p *mayfly.Plan, name string) mayfly.Value[any] {
-	build, _ := builders.Load(name)
-	return build.(func(*mayfly.Plan) mayfly.Value[any])(p)
-})
-
-func runInPlace[R any](t *testing.T, app *mayfly.App, build func(*mayfly.Plan) mayfly.Value[R]) (R, error) {
-	builders.Store(t.Name(), func(p *mayfly.Plan) mayfly.Value[any] { return build(p).Then(func(r R) any { return r }) })
-	result, err := inPlace.Run(t.Context(), app, t.Name())
-	typed, _ := result.(R)
-	return typed, err
-}
-
 func mustMention(t *testing.T, err error, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -40,13 +25,6 @@ func mustMention(t *testing.T, err error, parts ...string) {
 			t.Fatalf("the error is %v, and should mention %q", err, part)
 		}
 	}
-}
-
-func upTo(n int64) (numbers []int64) {
-	for i := range n {
-		numbers = append(numbers, i)
-	}
-	return numbers
 }
 
 // gate holds calls until want are in it at once, and notes the most that ever were.
@@ -86,7 +64,7 @@ func (g *gate) check(t *testing.T) {
 
 func TestTryMapKeepsOrderAtItsConcurrency(t *testing.T) {
 	g := newGate(2 * 7)
-	got, err := runInPlace(t, open(t, mayfly.Master("local[4]")), func(p *mayfly.Plan) mayfly.Value[[]int64] {
+	got, err := runInline(t.Context(), open(t, mayfly.Master("local[4]")), func(p *mayfly.Plan) mayfly.Value[[]int64] {
 		var buffer []byte // reused for each record, while earlier calls still run
 		return p.Range(0, 600, 4).
 			Map(func(n int64) []byte { buffer = strconv.AppendInt(buffer[:0], n, 10); return buffer }).
@@ -104,7 +82,7 @@ func TestTryMapKeepsOrderAtItsConcurrency(t *testing.T) {
 
 func TestTryMapStopsEarlyForTake(t *testing.T) {
 	var calls atomic.Int64
-	got, err := runInPlace(t, open(t), func(p *mayfly.Plan) mayfly.Value[[]int64] {
+	got, err := runInline(t.Context(), open(t), func(p *mayfly.Plan) mayfly.Value[[]int64] {
 		return p.Range(0, 1e9, 1).TryMap(func(_ context.Context, n int64) (int64, error) {
 			calls.Add(1)
 			return n, nil
@@ -132,7 +110,7 @@ func TestTryMapFailures(t *testing.T) {
 		} {
 			t.Run(fmt.Sprint(name, "/", concurrency), func(t *testing.T) {
 				var calls atomic.Int64
-				_, err := runInPlace(t, open(t, mayfly.MaxFailures(3)), func(p *mayfly.Plan) mayfly.Value[int64] {
+				_, err := runInline(t.Context(), open(t, mayfly.MaxFailures(3)), func(p *mayfly.Plan) mayfly.Value[int64] {
 					return p.Range(0, 20, 1).TryMap(func(ctx context.Context, n int64) (int64, error) {
 						if n != 5 {
 							return n, nil
@@ -153,7 +131,7 @@ func TestTryMapWithFailuresPutsEachRecordInOne(t *testing.T) {
 	for _, concurrency := range []int{1, 5} {
 		var calls atomic.Int64
 		type failures = []mayfly.Pair[int64, mayfly.ItemError]
-		got, err := runInPlace(t, open(t), func(p *mayfly.Plan) mayfly.Value[mayfly.Pair[[]int64, failures]] {
+		got, err := runInline(t.Context(), open(t), func(p *mayfly.Plan) mayfly.Value[mayfly.Pair[[]int64, failures]] {
 			good, bad := p.Range(0, 6, 2).TryMapWithFailures(func(ctx context.Context, n int64) (int64, error) {
 				calls.Add(1)
 				switch {
@@ -187,7 +165,7 @@ func TestTryMapWithFailuresPutsEachRecordInOne(t *testing.T) {
 
 func TestMapPartitionsDealsRecordsAmongConcurrentCalls(t *testing.T) {
 	g := newGate(5)
-	got, err := runInPlace(t, mayflytest.App(t), func(p *mayfly.Plan) mayfly.Value[[]int64] {
+	got, err := runInline(t.Context(), mayflytest.App(t), func(p *mayfly.Plan) mayfly.Value[[]int64] {
 		return p.Range(0, 200, 2).MapPartitions(func(task *mayfly.Task, in iter.Seq[int64], emit func(int64)) error {
 			for n := range in {
 				g.pass(task.Context())
@@ -217,7 +195,7 @@ func TestPartitionFailures(t *testing.T) {
 			t.Run(fmt.Sprint(name, "/", concurrency), func(t *testing.T) {
 				t.Parallel()
 				var calls atomic.Int64
-				_, err := runInPlace(t, open(t), func(p *mayfly.Plan) mayfly.Value[struct{}] {
+				_, err := runInline(t.Context(), open(t), func(p *mayfly.Plan) mayfly.Value[struct{}] {
 					return p.Range(0, 20, 1).ForEachPartition(func(task *mayfly.Task, in iter.Seq[int64]) error {
 						for n := range in {
 							if n == 5 {
@@ -254,7 +232,7 @@ func TestRateLimitHoldsOverManySmallTasks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			app, start := open(t, mayfly.Master("local[3]")), time.Now()
-			n, err := runInPlace(t, app, func(p *mayfly.Plan) mayfly.Value[int64] { return limited(p.Range(0, records, records)).Count() })
+			n, err := runInline(t.Context(), app, func(p *mayfly.Plan) mayfly.Value[int64] { return limited(p.Range(0, records, records)).Count() })
 			if took := time.Since(start); err != nil || n != records || took < records*time.Second/rate {
 				t.Fatal(n, err, took)
 			}
@@ -268,13 +246,13 @@ func TestBadLimitsAreRefused(t *testing.T) {
 		"Concurrency is 0": mayfly.Concurrency(0), "RateLimit is -1": mayfly.RateLimit(-1), "MaxTasks is 0": mayfly.MaxTasks(0),
 		"Attempts is 0": mayfly.Attempts(0), "Timeout is 5ns": mayfly.Timeout(5),
 	} {
-		_, err := runInPlace(t, app, func(p *mayfly.Plan) mayfly.Value[int64] {
+		_, err := runInline(t.Context(), app, func(p *mayfly.Plan) mayfly.Value[int64] {
 			return p.Range(0, 1, 1).TryMap(func(_ context.Context, n int64) (int64, error) { return n, nil }, limit).Count()
 		})
 		mustMention(t, err, want, "TryMap at trymap_test.go")
-		_, err = inPlaceFunc.Call(t.Context(), app, input{}, limit)
+		_, err = inlineFunc.Call(t.Context(), app, input{}, limit)
 		mustMention(t, err, want)
 	}
-	_, err := inPlace.Run(t.Context(), app, t.Name(), mayfly.Attempts(2))
+	_, err := inlineJob.Run(t.Context(), app, 0, mayfly.Attempts(2))
 	mustMention(t, err, "does not apply to a whole job")
 }

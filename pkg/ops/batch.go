@@ -23,7 +23,7 @@ func Batches(at plan.Place, arg, result reflect.Type, f Function) *plan.Value {
 			t.Must(n, err)
 			b := &batch{Batch: spec, task: t, arg: arg, result: result, f: f, items: codec.Bytes(spec.Items), start: time.Now()}
 			if spec.Interval > 0 {
-				b.pacer = &pacer{interval: spec.Interval}
+				b.pacer, b.turn = &pacer{interval: spec.Interval}, make(chan struct{}, 1)
 			}
 			all := b.run()
 			t.Check()
@@ -45,7 +45,7 @@ type batch struct {
 	f           Function
 	start       time.Time
 	pacer       *pacer
-	turn        sync.Mutex // held while waiting for the pacer, so only one item is claimed early
+	turn        chan struct{} // held while waiting for the pacer, so only one item is claimed early
 	lanes       sync.WaitGroup
 
 	mu     sync.Mutex
@@ -99,8 +99,8 @@ func (b *batch) giveBack() {
 // claim returns the next item once it may start.
 func (b *batch) claim() (item plan.Item, ok bool) {
 	if b.pacer != nil {
-		b.turn.Lock()
-		defer b.turn.Unlock()
+		b.turn <- struct{}{}
+		defer func() { <-b.turn }()
 	}
 	b.mu.Lock()
 	if ok = len(b.items) > 0 && b.task.Err() == nil; ok {

@@ -15,7 +15,7 @@ import (
 
 const (
 	// slack is how much lost time a pacer makes up for, since timers fire late.
-	slack = 50 * time.Millisecond
+	slack = 20 * time.Millisecond
 	// assumedSeconds is how long calls may take and still reach the rate, unless
 	// the user sets the cap. More tasks than that needs would be paid to sleep.
 	assumedSeconds = 2
@@ -70,8 +70,7 @@ func limit(n *plan.Node, limits plan.Limits) func(p *Partition) *pacer {
 				return nil, err
 			}
 		}
-		enough := int(math.Ceil(limits.Rate * assumedSeconds / float64(max(1, limits.Concurrency))))
-		n.MaxTasks = max(1, min(d.Cores(), l.Partitions, cmp.Or(limits.MaxTasks, enough)))
+		n.MaxTasks = sharers(limits, d.Cores(), max(1, l.Partitions))
 		l.Fact = numberData(int64(n.MaxTasks))
 		return l, nil
 	}
@@ -79,5 +78,17 @@ func limit(n *plan.Node, limits plan.Limits) func(p *Partition) *pacer {
 		tasks := time.Duration(dataNumber(&plan.Split{Data: p.Task.Facts[n.ID]}))
 		gap := time.Duration(float64(time.Second) / limits.Rate)
 		return &pacer{interval: tasks * gap, phase: time.Duration(p.Index) % tasks * gap}
+	}
+}
+
+// sharers is how many tasks share a rate. It is raised until the last wave of
+// tasks is nearly full, since the shares of those missing from it go unused.
+func sharers(limits plan.Limits, cores, partitions int) int {
+	most := min(cores, partitions, cmp.Or(limits.MaxTasks, cores))
+	enough := int(math.Ceil(limits.Rate * assumedSeconds / float64(max(1, limits.Concurrency))))
+	for tasks := min(most, cmp.Or(limits.MaxTasks, enough)); ; tasks++ {
+		if missing := (tasks - partitions%tasks) % tasks; tasks == most || missing*20 <= partitions {
+			return tasks
+		}
 	}
 }

@@ -15,7 +15,7 @@ const (
 	maxWideBatchBytes = 16 << 20
 	// maxResultBytes bounds the results of one batch, and resultBudget those of
 	// all that are out, give or take an item each.
-	maxResultBytes = 8 << 20
+	maxResultBytes = 4 << 20
 	resultBudget   = 256 << 20
 
 	// rounds is how many calls in turn a concurrent or paced task makes, so that
