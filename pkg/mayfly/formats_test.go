@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mayfly/mayfly/localstack"
+	"github.com/mayfly/mayfly/localstack/stacktest"
 	"github.com/mayfly/mayfly/pkg/mayfly"
 	"github.com/mayfly/mayfly/pkg/mayflytest"
 )
@@ -71,18 +73,31 @@ var readTable = mayfly.Define("formats-read", func(p *mayfly.Plan, job tableJob)
 })
 
 func TestNoSplitSizeChangesASavedTable(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	checkTables(t, mayflytest.App(t), []tableJob{{}, {Partitioned: true}, {Partitioned: true, Compression: mayfly.Zstd}},
+		t.TempDir, 100+r.Int64N(200), 1000+r.Int64N(9000), 1<<30)
+}
+
+func TestTablesInS3OnEmulated(t *testing.T) {
+	stacktest.Start(t, localstack.Options{Buckets: []string{"tables"}})
+	saves := 0
+	checkTables(t, open(t, mayfly.Master("emulated")), []tableJob{{}},
+		func() string { saves++; return fmt.Sprint("s3://tables/", saves) }, 3000)
+}
+
+// checkTables saves rows in each format and way, and reads them back at each split size.
+func checkTables(t *testing.T, app *mayfly.App, ways []tableJob, newPath func() string, splitSizes ...int64) {
 	var want []tableRow
 	for id := range int64(tableRows) {
 		want = append(want, newTableRow(id))
 	}
-	app, r := mayflytest.App(t), rand.New(rand.NewPCG(1, 2))
 	for _, format := range []string{"csv", "json", "parquet"} {
-		for _, job := range []tableJob{{}, {Partitioned: true}, {Partitioned: true, Compression: mayfly.Zstd}} {
-			job.Format, job.Path = format, t.TempDir()
+		for _, job := range ways {
+			job.Format, job.Path = format, newPath()
 			if _, err := saveTable.Run(t.Context(), app, job); err != nil {
 				t.Fatal(err)
 			}
-			for _, job.SplitSize = range []int64{100 + r.Int64N(200), 1000 + r.Int64N(9000), 1 << 30} {
+			for _, job.SplitSize = range splitSizes {
 				got, err := readTable.Run(t.Context(), app, job)
 				if job.Partitioned {
 					slices.SortFunc(got, func(a, b tableRow) int { return cmp.Compare(a.ID, b.ID) })

@@ -198,10 +198,10 @@ func TestLimitsStopTheReading(t *testing.T) {
 // everywhere or nowhere.
 func TestPiecesDoNotReadFromTheStart(t *testing.T) {
 	for _, row := range []string{"1,plain\n", "1,\"two\nlines\"\n", "1,\"\"\n"} {
-		data := []byte("k,v\n" + strings.Repeat(row, 8<<20/len(row)))
+		data := []byte("k,v\n" + strings.Repeat(row, 6<<20/len(row)))
 		reader := &files.Reader{MaxRecord: 4096}
 		got, err := read[struct{}](t, Options{}, file{Data: data, SplitSize: 1 << 20, Reader: reader})
-		if err != nil || len(got) != 8<<20/len(row) || reader.Bytes() > int64(len(data))*3/2 {
+		if err != nil || len(got) != 6<<20/len(row) || reader.Bytes() > int64(len(data))*3/2 {
 			t.Errorf("%q: %d records from %d bytes of %d: %v", row, len(got), reader.Bytes(), len(data), err)
 		}
 	}

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// chunkSize keeps a chunk in the L2 cache from its read to its last record.
-	chunkSize = 128 << 10
+	// maxChunk keeps a chunk in the L2 cache from its read to its last record.
+	maxChunk = 128 << 10
 	// quotedLimit is the longest quoted value, unless MaxRecordSize is raised to
 	// more than eight times that. A piece of a file with no quotes reads this
 	// much before its start, so it is kept small.
@@ -143,7 +143,7 @@ func (r *reader) read(slot any) error {
 func (r *reader) readHeader(fields []formats.Field) (err error) {
 	limit := r.in.MaxRecord()
 	x := syntax{backslash: r.Backslash, maxQuoted: max(min(limit, quotedLimit), limit/8)}
-	for _, size := range []int{int(min(r.in.Size+1, chunkSize)), maxHead} {
+	for _, size := range []int{r.chunkSize(), maxHead} {
 		if err := r.fill(size); err != nil {
 			return err
 		}
@@ -171,6 +171,14 @@ func (r *reader) readHeader(fields []formats.Field) (err error) {
 		r.columns = append(r.columns, c)
 	}
 	return nil
+}
+
+// chunkSize is less for a small file, whose text decoding may triple.
+func (r *reader) chunkSize() int {
+	if r.in.Compression() != files.Uncompressed {
+		return maxChunk
+	}
+	return int(min(3*r.in.Size+1, maxChunk))
 }
 
 // fill starts a new chunk of the given size with what is left of the last.
@@ -222,7 +230,7 @@ func (r *reader) readRecords(end int64) error {
 		case err == nil || len(r.rest) > limit+1:
 			err = r.in.TooLong(r.offset)
 		default:
-			err = r.fill(max(chunkSize, min(2*len(r.rest), limit+2)))
+			err = r.fill(max(r.chunkSize(), min(2*len(r.rest), limit+2)))
 		}
 		if err != nil {
 			return err
