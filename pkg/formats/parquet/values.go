@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -58,7 +59,7 @@ func (c *column) plainValues(out *values, data []byte) func(n int) error {
 	}
 	width := c.width()
 	return func(n int) error {
-		if n < 0 || n > len(data)/max(width, 1) {
+		if n < 0 || n > len(data)/cmp.Or(width, 4) { // a string has at least its length
 			return errFewValues
 		}
 		switch {
