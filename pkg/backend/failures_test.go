@@ -289,6 +289,42 @@ func TestARetryFindsAnExecutorAmongManyIdleOnes(t *testing.T) {
 	})
 }
 
+func TestAnExecutorLeavesATaskThatWillNotStop(t *testing.T) {
+	inWorld(t, simulate.Config{Executors: 1}, backend.Config{}, func(w *world) {
+		release := make(chan struct{})
+		defer close(release)
+		ctx, cancel := context.WithTimeout(w.Context(), time.Minute)
+		defer cancel()
+		run := must(w.app.Begin("stuck", ""))
+		_, err := run.Compute(ctx, backend.Request{Stage: w.flat("stuck", 1, 0, func(context.Context, *executor.Execution, *executor.Resources) error {
+			<-release
+			return nil
+		})})
+		run.End(nil, err)
+		if took := w.expect(w.flat("next", 1, 0, nil), 1); took > 20*time.Second {
+			w.Errorf("the only core came back after %v", took)
+		}
+	})
+}
+
+func TestADriverThatSleepsFailsNoTask(t *testing.T) {
+	inWorld(t, simulate.Config{}, backend.Config{MaxFailures: 1}, func(w *world) {
+		var other sync.WaitGroup
+		defer other.Wait()
+		other.Go(func() { w.expect(w.flat("long", 3, 10*time.Minute, nil), 3) })
+		time.Sleep(10 * time.Second)
+		stalls := w.flat("stalls the loop", 1, 0, nil)
+		stalls.Split = func(int) []byte { time.Sleep(3 * time.Minute); return nil }
+		w.expect(stalls, 1)
+	})
+}
+
+func TestDroppedReportsEndTheJob(t *testing.T) {
+	inWorld(t, simulate.Config{Faults: simulate.Faults{Drop: 1}}, backend.Config{}, func(w *world) {
+		w.expectError(w.flat("job", 2, 0, nil), "no task has run for 10m", "stage 1 (job)")
+	})
+}
+
 func TestAnOutsideKeyIsNeitherReadNorDeleted(t *testing.T) {
 	const outside = "another-job/output"
 	newRunner := func(*executor.Resources) (executor.Runner, func()) {
