@@ -21,9 +21,8 @@ var ErrClosed = errors.New("the application is closed")
 
 // Config is fixed for an application.
 type Config struct {
-	Name, Master string
-	Mode         string // "FIFO", which is the default, or "FAIR"
-	Pools        []tasks.Pool
+	Mode  string // "FIFO", which is the default, or "FAIR"
+	Pools []tasks.Pool
 	// MaxFailures is how often a task may fail before its job does. Zero means 4
 	// on a remote master, and otherwise 1.
 	MaxFailures int

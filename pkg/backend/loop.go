@@ -29,6 +29,7 @@ func (b *Backend) loop() {
 	events := b.services.Cluster.Events()
 	b.listen()
 	for {
+		ticked := false
 		select {
 		case f := <-b.calls:
 			b.advance()
@@ -42,7 +43,7 @@ func (b *Backend) loop() {
 			b.onCluster(e)
 		case <-ticker.C:
 			b.advance()
-			b.tasks.Tick()
+			ticked = true
 		case <-b.ctx.Done():
 			return
 		}
@@ -50,6 +51,10 @@ func (b *Backend) loop() {
 		// What has piled up meanwhile shares one plan and one round of messages.
 		for range len(b.calls) {
 			(<-b.calls)()
+			b.apply()
+		}
+		if ticked { // after the reports that are waiting, so that nothing seems late
+			b.tasks.Tick()
 			b.apply()
 		}
 		b.flush()
@@ -129,10 +134,8 @@ func (b *Backend) applyDAG(action dag.Action) {
 		b.garbage = append(b.garbage, s.parcels...)
 		s.event, s.parcels = nil, nil
 	case dag.Deliver:
-		b.jobs[a.Job].answers <- a
-		if !a.More {
-			delete(b.jobs, a.Job)
-		}
+		b.jobs[a.Job].answer <- a
+		delete(b.jobs, a.Job)
 	case dag.Delete:
 		b.garbage = append(b.garbage, a.Key)
 	case dag.Release:

@@ -2,7 +2,6 @@ package backend
 
 import (
 	"context"
-	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -34,11 +33,10 @@ type Request struct {
 // StageAccums are the accumulators of a stage's winners, in partition order.
 type StageAccums = dag.StageAccums
 
-// job is a Request that waits for answers.
+// job is a Request that waits for its answer.
 type job struct {
-	pool string
-	// answers has room for one output and a failure, so the loop never blocks.
-	answers chan dag.Deliver
+	pool   string
+	answer chan dag.Deliver
 }
 
 // Begin starts a Run in a pool. The caller must End it.
@@ -51,65 +49,32 @@ func (b *Backend) Begin(name, pool string) (*Run, error) {
 	return r, nil
 }
 
-// ID is the Run's number in events.
-func (r *Run) ID() int { return r.job.ID }
-
 // Compute returns the outputs of the requested partitions, in that order. It
 // first runs whichever partitions of other stages they read and are missing. If
 // a task fails for good, the error is a *dag.PartitionError, which wraps its
 // last *wire.Failure.
 func (r *Run) Compute(ctx context.Context, request Request) ([]*wire.Output, error) {
-	id, j := r.submit(ctx, request, 0)
-	answer := r.await(ctx, id, j)
-	return answer.Outputs, answer.Err
-}
-
-// Stream is Compute that yields the outputs one by one, and computes at most
-// window partitions beyond those yielded. Breaking cancels the rest.
-func (r *Run) Stream(ctx context.Context, request Request, window int) iter.Seq2[*wire.Output, error] {
-	return func(yield func(*wire.Output, error) bool) {
-		b := r.backend
-		id, j := r.submit(ctx, request, max(window, 1))
-		defer b.post(func() { b.dag.Cancel(id, nil) })
-		for {
-			answer := r.await(ctx, id, j)
-			if answer.Err != nil {
-				yield(nil, answer.Err)
-				return
-			}
-			if len(answer.Outputs) == 0 || !yield(answer.Outputs[0], nil) || !answer.More {
-				return
-			}
-			b.post(func() { b.dag.Next(id) })
-		}
-	}
-}
-
-func (r *Run) submit(ctx context.Context, request Request, window int) (int, *job) {
 	b := r.backend
 	id := int(b.ids.Add(1))
-	j := &job{pool: r.job.Pool, answers: make(chan dag.Deliver, 2)}
+	j := &job{pool: r.job.Pool, answer: make(chan dag.Deliver, 1)}
 	b.post(func() {
 		switch {
-		case ctx.Err() != nil:
-			j.answers <- dag.Deliver{Err: context.Cause(ctx)}
+		case ctx.Err() != nil: // await sees to it
 		case r.ended:
-			j.answers <- dag.Deliver{Err: dag.ErrRunEnded}
+			j.answer <- dag.Deliver{Err: dag.ErrRunEnded}
 		default:
 			b.jobs[id] = j
-			b.dag.Submit(dag.Job{
-				ID: id, Run: r.job.ID, Stage: request.Stage, Partitions: request.Partitions,
-				Advisory: request.Advisory, Window: window,
-			})
+			b.dag.Submit(dag.Job{ID: id, Run: r.job.ID, Stage: request.Stage, Partitions: request.Partitions, Advisory: request.Advisory})
 		}
 	})
-	return id, j
+	answer := r.await(ctx, id, j)
+	return answer.Outputs, answer.Err
 }
 
 func (r *Run) await(ctx context.Context, id int, j *job) (answer dag.Deliver) {
 	b := r.backend
 	select {
-	case answer = <-j.answers:
+	case answer = <-j.answer:
 	case <-ctx.Done():
 		answer.Err = context.Cause(ctx)
 		b.call(func() { b.dag.Cancel(id, context.Cause(ctx)) })

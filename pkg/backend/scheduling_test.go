@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -170,24 +169,21 @@ func TestCancellingStopsTasksAndSparesASharedStage(t *testing.T) {
 	})
 }
 
-func TestAStreamStaysWithinItsWindow(t *testing.T) {
-	inWorld(t, simulate.Config{}, backend.Config{}, func(w *world) {
+func TestCancelledTasksInTheQueueNeverStart(t *testing.T) {
+	inWorld(t, simulate.Config{Executors: 50}, backend.Config{}, func(w *world) {
 		var started atomic.Int64
-		stage := w.flat("job", 100, 0, func(context.Context, *executor.Execution, *executor.Resources) error { started.Add(1); return nil })
-		run := must(w.app.Begin("stream", ""))
-		defer run.End(nil, nil)
-		var got []int
-		for output, err := range run.Stream(w.Context(), backend.Request{Stage: stage}, 3) {
-			got = append(got, must(readBlock(w.Context(), w.cluster.Objects, must(output, err).Block(0, 1)))...)
-			if time.Sleep(time.Second); started.Load() != int64(len(got)+3) {
-				w.Fatalf("%d tasks ran for %d outputs", started.Load(), len(got))
-			}
-			if len(got) == 10 {
-				break
-			}
-		}
-		if !slices.Equal(got, upTo(10)) || len(w.heard(event.StageSubmitted)) != 1 {
-			w.Errorf("got %v in %d stage attempts", got, len(w.heard(event.StageSubmitted)))
+		// The tasks are queued for executors that have yet to start.
+		ctx, cancel := context.WithTimeout(w.Context(), time.Millisecond)
+		defer cancel()
+		run := must(w.app.Begin("cancelled", ""))
+		_, err := run.Compute(ctx, backend.Request{Stage: w.flat("cancelled", 50, 0, func(context.Context, *executor.Execution, *executor.Resources) error {
+			started.Add(1)
+			return nil
+		})})
+		run.End(nil, err)
+		// Those that start before the order is written may take one each.
+		if time.Sleep(time.Minute); started.Load() > 10 {
+			w.Errorf("%d tasks started", started.Load())
 		}
 	})
 }

@@ -126,17 +126,8 @@ func (g *graph) run(result *dag.Stage, way int, patience time.Duration) (err err
 		}
 	case 1: // stage by stage, like the planner
 		_, err = run.Compute(ctx, backend.Request{Stage: result.Parents[0], Advisory: true})
-	case 2:
-		var streamed int64
-		for output, err := range run.Stream(ctx, backend.Request{Stage: result}, 2) {
-			if err != nil {
-				return err
-			}
-			streamed += output.Records
-		}
-		if streamed != int64(g.records) {
-			g.Errorf("streamed %d records, want %d", streamed, g.records)
-		}
+	case 2: // a part first, like Take
+		_, err = run.Compute(ctx, backend.Request{Stage: result, Partitions: []int{0}})
 	}
 	if err != nil {
 		return err

@@ -49,12 +49,11 @@ type Close struct {
 	Err    error
 }
 
-// Deliver answers a job. It is the job's last answer unless More is set.
+// Deliver answers a job.
 type Deliver struct {
 	action
 	Job     int
 	Outputs []*wire.Output
-	More    bool
 	Err     error
 }
 

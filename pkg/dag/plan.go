@@ -24,43 +24,30 @@ func (s *Scheduler) Plan() {
 	}
 }
 
-// deliver hands over what the caller awaits, and reports whether the job ended.
+// deliver ends the job if all of its outputs are there.
 func (s *Scheduler) deliver(j *job) bool {
-	due := j.Partitions[j.next:]
-	if j.Window > 0 {
-		due = due[:min(1, len(due))]
-	}
-	if !j.ready || slices.ContainsFunc(due, func(p int) bool { return j.final.parts[p].output == nil }) {
+	if slices.ContainsFunc(j.Partitions, func(p int) bool { return j.final.parts[p].output == nil }) {
 		return false
 	}
 	h := s.hold(j.run, j.final)
-	outputs := make([]*wire.Output, len(due))
-	for i, p := range due {
+	outputs := make([]*wire.Output, len(j.Partitions))
+	for i, p := range j.Partitions {
 		outputs[i] = j.final.parts[p].output
 		if !j.Advisory {
 			h.leave(p)
 		}
 	}
-	j.next += len(due)
-	j.ready = false
-	done := j.next == len(j.Partitions)
-	if done {
-		s.finish(j, nil)
-	}
-	s.emit(Deliver{Job: j.ID, Outputs: outputs, More: !done})
-	return done
+	s.finish(j, nil)
+	s.emit(Deliver{Job: j.ID, Outputs: outputs})
+	return true
 }
 
 // plan walks from the job's stage to the outputs that exist, and launches the
 // missing partitions whose inputs are all there.
 func (s *Scheduler) plan(j *job) {
-	wanted := j.Partitions[j.next:]
-	if j.Window > 0 {
-		wanted = wanted[:min(j.Window, len(wanted))]
-	}
 	var walk walk
 	root := walk.step(j.final)
-	for _, p := range wanted {
+	for _, p := range j.Partitions {
 		if j.final.parts[p].output == nil {
 			root.add(p)
 		}
@@ -69,7 +56,7 @@ func (s *Scheduler) plan(j *job) {
 	var ready [][]Placement // for each wait
 	for step := range walk.steps {
 		n := step.node
-		if n != j.final && len(step.order) == 0 {
+		if len(step.order) == 0 {
 			continue
 		}
 		h := s.hold(j.run, n)
@@ -121,9 +108,6 @@ func (s *Scheduler) launch(w *wait, placements []Placement) {
 	}
 	if !n.open {
 		open := Open{Number: n.number, Attempt: n.attempts, Stage: n.stage, Job: j.Job, Tasks: len(w.missing)}
-		if n == j.final {
-			open.Tasks = min(n.missing, len(j.Partitions)-j.next)
-		}
 		for _, parent := range n.parents {
 			open.Parents = append(open.Parents, parent.number)
 		}

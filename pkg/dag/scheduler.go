@@ -17,17 +17,12 @@ type Job struct {
 	// Advisory says that no differing rerun would falsify what the caller does
 	// with the outputs. Otherwise they have left once delivered.
 	Advisory bool
-	// Window, if not zero, has the outputs delivered one by one, each after the
-	// first on Next, with at most this many partitions wanted at a time.
-	Window int
 }
 
 type job struct {
 	Job
 	run   *run
 	final *node
-	next  int  // Partitions[:next] are delivered
-	ready bool // the caller awaits a delivery
 	dirty bool // it is in Scheduler.dirty
 	waits []*wait
 }
@@ -132,18 +127,10 @@ func (s *Scheduler) Submit(request Job) {
 			return
 		}
 	}
-	j := &job{Job: request, run: s.run(request.Run), final: s.intern(request.Stage), ready: true}
+	j := &job{Job: request, run: s.run(request.Run), final: s.intern(request.Stage)}
 	s.hold(j.run, j.final).jobs++
 	s.jobs[j.ID], j.run.jobs[j.ID] = j, j
 	s.touch(j)
-}
-
-// Next says that the caller of a job with a Window wants another output.
-func (s *Scheduler) Next(id int) {
-	if j := s.jobs[id]; j != nil {
-		j.ready = true
-		s.touch(j)
-	}
 }
 
 // Cancel fails a job. Partitions that another job needs go on.
@@ -227,8 +214,8 @@ func (s *Scheduler) Succeeded(number, partition int, output *wire.Output, execut
 	s.noteReader(n, partition, executor)
 	for _, w := range n.waits {
 		delete(w.missing, partition)
-		if j := w.job; len(w.missing) == 0 || j.Window > 0 && j.ready && j.Partitions[j.next] == partition {
-			s.touch(j)
+		if len(w.missing) == 0 {
+			s.touch(w.job)
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (m *machine) play(e script.Event) []string {
 		kind := map[string]Kind{"shuffle": ShuffleMap, "cached": Cached, "result": Result}[e.Verb]
 		m.stages[e.Words[0]] = newStage(e.Words[0], kind, e.Int("partitions", 2), parents...)
 	case "submit":
-		s.Submit(Job{ID: job, Run: run, Stage: stage, Partitions: partitions, Advisory: e.Has("advisory"), Window: e.Int("window", 0)})
+		s.Submit(Job{ID: job, Run: run, Stage: stage, Partitions: partitions, Advisory: e.Has("advisory")})
 	case "succeed":
 		for _, p := range partitions {
 			if !s.numbered[number].parts[p].launched {
@@ -96,8 +96,6 @@ func (m *machine) play(e script.Event) []string {
 		if ok {
 			said = []string{fmt.Sprint(keysOf(slices.Concat(inputs...), func(b wire.Block) string { return b.Key }))}
 		}
-	case "next":
-		s.Next(job)
 	case "cancel":
 		s.Cancel(job, errors.New("cancelled"))
 	case "keep":
@@ -197,7 +195,7 @@ func (m *machine) checkInvariants() {
 		advances := slices.ContainsFunc(j.waits, func(w *wait) bool {
 			return slices.ContainsFunc(w.node.parts, func(p part) bool { return p.launched })
 		})
-		if j.ready && !advances {
+		if !advances {
 			m.Errorf("job %d hangs", j.ID)
 		}
 	}

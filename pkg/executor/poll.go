@@ -135,33 +135,40 @@ func unseal[T wire.Offer | wire.Batch](ctx context.Context, s store.Store, body 
 	return v, err == nil
 }
 
-// watch obeys the driver's wire.Control for as long as there are tasks.
+// watch obeys the driver's wire.Control. A local executor looks only while it has
+// tasks, since it looks often and may be idle for as long as its program runs.
 func (e *executor) watch(ctx context.Context) {
 	for {
-		select {
-		case <-e.working:
-		case <-ctx.Done():
-			return
+		if !e.Resources.Remote {
+			select {
+			case <-e.working:
+			case <-ctx.Done():
+				return
+			}
 		}
 		select {
 		case <-time.After(e.control):
+			e.look(ctx)
 		case <-ctx.Done():
 			return
 		}
-		// Mostly there is no such object. After any other error, the next look
-		// comes soon enough.
-		body, err := store.Read(ctx, e.Resources.Store, wire.ControlKey, store.Range{})
-		var orders wire.Control
-		if err == nil {
-			orders, _, err = wire.Unseal[wire.Control](ctx, e.Resources.Store, body)
-		}
-		e.mu.Lock()
-		if err == nil {
-			e.orders = orders
-		}
-		e.obey()
-		e.mu.Unlock()
 	}
+}
+
+func (e *executor) look(ctx context.Context) {
+	// Mostly there is no such object. After any other error, the next look comes
+	// soon enough.
+	body, err := store.Read(ctx, e.Resources.Store, wire.ControlKey, store.Range{})
+	var orders wire.Control
+	if err == nil {
+		orders, _, err = wire.Unseal[wire.Control](ctx, e.Resources.Store, body)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err == nil {
+		e.orders = orders
+	}
+	e.obey()
 }
 
 func (e *executor) obey() {

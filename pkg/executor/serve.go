@@ -94,8 +94,12 @@ func Serve(ctx context.Context, c Config, newRunner NewRunner) error {
 	e.run = run
 
 	// The first report comes before any task, so that the driver can tell a
-	// binary that cannot start from a task that kills its executor.
+	// binary that cannot start from a task that kills its executor. So do the
+	// orders, since the queue may hold tasks that were cancelled long ago.
+	var first sync.WaitGroup
+	first.Go(func() { e.look(ctx) })
 	err := e.report(ctx)
+	first.Wait()
 	if err == nil {
 		err = e.serve(ctx, cancel)
 	}

@@ -102,14 +102,14 @@ func Open(ctx context.Context, opts ...Option) (*App, error) {
 }
 
 func openServices(ctx context.Context, s *settings.App) (*backend.Services, error) {
-	switch master := s.Backend.Master; {
+	switch master := s.Master; {
 	case s.Services != nil:
 		return s.Services, nil
 	case master == "local" || strings.HasPrefix(master, "local["):
 		return openLocal(s)
 	case master == "emulated" || strings.HasPrefix(master, "aws://"):
 		return cluster.Open(ctx, cluster.Config{
-			Master: master, Name: s.Backend.Name, MaxCores: s.Cores, Memory: s.Memory,
+			Master: master, Name: s.Name, MaxCores: s.Cores, Memory: s.Memory,
 			Consolidate: s.Consolidate, StandingOnly: s.StandingOnly, Env: s.Env, Binary: build.Executor,
 		})
 	default:

@@ -27,14 +27,14 @@ const (
 
 func openLocal(s *settings.App) (*backend.Services, error) {
 	cores := runtime.GOMAXPROCS(0)
-	if count := strings.TrimPrefix(s.Backend.Master, "local"); count != "" && count != "[*]" {
+	if count := strings.TrimPrefix(s.Master, "local"); count != "" && count != "[*]" {
 		var err error
 		if cores, err = strconv.Atoi(strings.Trim(count, "[]")); err != nil || count != fmt.Sprintf("[%d]", cores) {
-			return nil, unknownMaster(s.Backend.Master)
+			return nil, unknownMaster(s.Master)
 		}
 	}
 	if cores = min(cores, cmp.Or(s.Cores, cores)); cores < s.TaskCores || cores > maxLocalCores {
-		return nil, fmt.Errorf("the master %s has %d cores, and must have from %d to %d", s.Backend.Master, cores, s.TaskCores, maxLocalCores)
+		return nil, fmt.Errorf("the master %s has %d cores, and must have from %d to %d", s.Master, cores, s.TaskCores, maxLocalCores)
 	}
 	memory := s.Memory
 	if memory == 0 {

@@ -104,7 +104,7 @@ func (a *App) logTo(newRunner executor.NewRunner) executor.NewRunner {
 // openBackend starts the application's monitor, and a backend that reports to it.
 func (a *App) openBackend(services *backend.Services, s *settings.App) (*backend.Backend, error) {
 	config := monitor.Config{
-		App:       event.App{ID: services.App, Name: s.Backend.Name, Master: s.Backend.Master},
+		App:       event.App{ID: services.App, Name: s.Name, Master: s.Master},
 		Listeners: s.Listeners, Progress: s.Progress,
 	}
 	c, onStack := services.Cluster.(*cluster.Cluster)

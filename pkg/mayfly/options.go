@@ -23,10 +23,10 @@ func option(f func(*settings.App)) Option { return settings.Func(f) }
 
 // Master says where tasks run (MAYFLY_MASTER): "local", the default;
 // "local[N]"; "emulated"; or "aws://STACK", with fall-backs after commas.
-func Master(master string) Option { return option(func(s *settings.App) { s.Backend.Master = master }) }
+func Master(master string) Option { return option(func(s *settings.App) { s.Master = master }) }
 
 // Name names the application (MAYFLY_NAME). The default is the program's name.
-func Name(name string) Option { return option(func(s *settings.App) { s.Backend.Name = name }) }
+func Name(name string) Option { return option(func(s *settings.App) { s.Name = name }) }
 
 // Cores caps the cores that the application uses at once (MAYFLY_CORES).
 func Cores(n int) Option { return option(func(s *settings.App) { s.Cores = n }) }
@@ -81,9 +81,9 @@ const minMemory = 1 << 20
 
 func loadSettings(opts []Option) (*settings.App, error) {
 	s := &settings.App{
+		Master: cmp.Or(os.Getenv("MAYFLY_MASTER"), "local"),
+		Name:   cmp.Or(os.Getenv("MAYFLY_NAME"), filepath.Base(os.Args[0])),
 		Backend: backend.Config{
-			Master:      cmp.Or(os.Getenv("MAYFLY_MASTER"), "local"),
-			Name:        cmp.Or(os.Getenv("MAYFLY_NAME"), filepath.Base(os.Args[0])),
 			Mode:        os.Getenv("MAYFLY_SCHEDULING"),
 			Speculation: true,
 		},

@@ -62,7 +62,7 @@ func secretVariable(name string) string {
 // checkNoSecrets keeps stand-ins for secrets off AWS, where settings are stored in the clear.
 func checkNoSecrets(s *settings.App) error {
 	for name := range s.Env {
-		if strings.HasPrefix(name, secretPrefix) && strings.HasPrefix(s.Backend.Master, "aws://") {
+		if strings.HasPrefix(name, secretPrefix) && strings.HasPrefix(s.Master, "aws://") {
 			return fmt.Errorf("%s would reach the stack in the clear: put the secret in Secrets Manager or Systems Manager instead", name)
 		}
 	}

@@ -17,6 +17,10 @@ func (s *Scheduler) Ended(executor string, ending wire.Ending) {
 	e, t := s.executor(executor), s.tasks[ending.Task]
 	switch {
 	case t == nil:
+		if stop, listed := s.stops[ending.Task]; listed {
+			stop.until = min(stop.until, s.now+recall)
+			s.stops[ending.Task] = stop
+		}
 		if ending.Output != nil && ending.Output.Stored {
 			s.emit(Discard{Key: ending.Output.Key})
 		}
@@ -62,6 +66,9 @@ func (s *Scheduler) Recall(id int64) {
 		t.slot.attempts--
 	}
 	s.clear(t.slot, "an input was lost")
+	if t.sends == 1 {
+		delete(s.stops, id)
+	}
 }
 
 // Tracks reports whether a task has been launched and has not ended.

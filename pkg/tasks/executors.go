@@ -187,7 +187,7 @@ func (s *Scheduler) blame(p *slot, winner *executor) {
 // stop is an entry of wire.Control.
 type stop struct {
 	except string
-	at     time.Duration
+	until  time.Duration
 }
 
 // stop lists a task in wire.Control. If it is listed already and has gone on for
@@ -196,7 +196,14 @@ func (s *Scheduler) stop(id int64, except string) {
 	if old, listed := s.stops[id]; !listed || old.except != except || s.now-s.ordered > warnAfter {
 		s.changed = true
 	}
-	s.stops[id] = stop{except, s.now}
+	s.stops[id] = stop{except, s.now + recall}
+}
+
+// stopUnstarted lists a task whose message may wait in the queue for long, as
+// when most of the executors that it was sent for were throttled.
+func (s *Scheduler) stopUnstarted(id int64) {
+	s.stop(id, "")
+	s.stops[id] = stop{until: s.now + recallUnstarted}
 }
 
 // Control returns what executors must stop, if that has changed since the last

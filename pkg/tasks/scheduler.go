@@ -225,8 +225,12 @@ func (s *Scheduler) clear(p *slot, reason string) {
 	s.dequeue(p)
 	for len(p.tasks) > 0 {
 		t := p.tasks[0]
-		s.stop(t.ID, "")
 		s.end(t, wire.Ending{Failure: &wire.Failure{Kind: wire.Killed, Message: reason}})
+		if t.owner == nil {
+			s.stopUnstarted(t.ID)
+		} else {
+			s.stop(t.ID, "")
+		}
 	}
 }
 

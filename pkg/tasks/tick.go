@@ -17,7 +17,8 @@ const (
 	// longer than a swallowed report stays hidden.
 	silence = 45 * time.Second
 	// recall is how long stopped tasks and removed executors are remembered.
-	recall = 2 * time.Minute
+	recall          = 2 * time.Minute
+	recallUnstarted = time.Hour
 
 	// patience is how long a task may fail to start while a core is idle. It is
 	// both the wait for a preferred executor and the cure for a swallowed message.
@@ -122,7 +123,7 @@ func (s *Scheduler) sendAgain(t *task, needs wire.Needs) {
 }
 
 func (s *Scheduler) expire() {
-	maps.DeleteFunc(s.stops, func(_ int64, stop stop) bool { return s.now-stop.at > recall })
+	maps.DeleteFunc(s.stops, func(_ int64, stop stop) bool { return s.now > stop.until })
 	s.wasted = 0
 	for id, e := range s.executors {
 		if !e.usable && !e.removed {
@@ -159,14 +160,15 @@ func (s *Scheduler) watch() {
 
 // cause is the likely reason why no task runs.
 func (s *Scheduler) cause() error {
+	reported := slices.ContainsFunc(s.usable, func(e *executor) bool { return e.seq > 0 })
 	switch {
 	case s.deaths > 0:
 		return fmt.Errorf("executors die as they start: %w", s.lastDeath)
 	case len(s.parked) > 0:
 		return errors.New("no executor has the cores or the memory that a task needs")
-	case len(s.usable) == 0:
+	case len(s.usable) == 0 || !reported && s.starved != "":
 		return errors.New("there is no executor: " + cmp.Or(s.starved, "other applications may hold all of the stack's cores"))
-	case !slices.ContainsFunc(s.usable, func(e *executor) bool { return e.seq > 0 }):
+	case !reported:
 		return errors.New("executors were started, but none has reported: see their logs")
 	case slices.ContainsFunc(s.usable, func(e *executor) bool { return len(e.tasks) > 0 || e.idle > 0 }):
 		return errors.New("messages between the driver and its executors are not arriving")

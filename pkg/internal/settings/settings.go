@@ -13,6 +13,7 @@ import (
 
 // App holds an application's settings.
 type App struct {
+	Name, Master string
 	Backend      backend.Config
 	Cores        int   // zero is the master's default
 	TaskCores    int   // zero is one
