@@ -41,9 +41,10 @@ func newUser(t *testing.T) *user {
 	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOENV"} {
 		u.env = append(u.env, name+"="+strings.TrimSpace(u.run(t, ".", "go", "env", name)))
 	}
-	u.env = append(u.env, "GOPROXY=off", "GOFLAGS=-mod=mod", "GOWORK=off", "HOME="+home, "XDG_CACHE_HOME="+filepath.Join(home, "cache"), "AWS_EC2_METADATA_DISABLED=true")
+	u.env = append(u.env, "GOPROXY=off", "GOWORK=off", "HOME="+home, "XDG_CACHE_HOME="+filepath.Join(home, "cache"), "AWS_EC2_METADATA_DISABLED=true")
 	u.run(t, ".", "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", u.command, ".")
 
+	u.env = append(u.env, "GOFLAGS=-mod=mod -buildvcs=false") // The copied go.mod may need tidying.
 	check(t, os.CopyFS(u.module, os.DirFS("testdata/user")))
 	for _, name := range []string{"go.mod", "go.sum"} {
 		data, err := os.ReadFile(filepath.Join(checkout, name))
