@@ -156,10 +156,6 @@ func (q faultyQueue) Delete(ctx context.Context, receipts ...string) error {
 	return q.call(ctx, func() error { return q.inner.Delete(ctx, receipts...) })
 }
 
-func (q faultyQueue) Release(ctx context.Context, receipts ...string) error {
-	return q.call(ctx, func() error { return q.inner.Release(ctx, receipts...) })
-}
-
 // faultyStore leaves listings alone.
 type faultyStore struct {
 	*store.Memory

@@ -135,32 +135,9 @@ func (q *sqsQueue) Delete(ctx context.Context, receipts ...string) error {
 			return nil, err
 		}
 		return slices.DeleteFunc(out.Failed, func(e types.BatchResultErrorEntry) bool {
-			return staleReceipt(sdk.ToString(e.Code))
+			return sdk.ToString(e.Code) == "ReceiptHandleIsInvalid" // that delivery is over
 		}), nil
 	})
-}
-
-// Release makes one call for each receipt. In a batch's entries the timeout is
-// optional, so the SDK would leave a zero out.
-func (q *sqsQueue) Release(ctx context.Context, receipts ...string) error {
-	batches := slices.Collect(slices.Chunk(receipts, 1))
-	return q.each(ctx, batches, func(ctx context.Context, batch []string) ([]types.BatchResultErrorEntry, error) {
-		_, err := q.client.ChangeMessageVisibility(ctx, &sqs.ChangeMessageVisibilityInput{QueueUrl: &q.url, ReceiptHandle: &batch[0]})
-		if staleReceipt(errorCode(err)) {
-			return nil, nil
-		}
-		return nil, err
-	})
-}
-
-// staleReceipt reports whether an error code says that a delivery is over: its
-// message was deleted, or has become visible again.
-func staleReceipt(code string) bool {
-	switch code {
-	case "ReceiptHandleIsInvalid", "MessageNotInflight", "AWS.SimpleQueueService.MessageNotInflight", "InvalidParameterValue":
-		return true
-	}
-	return false
 }
 
 // batchCall sends one request whose entries have their indexes as IDs, and

@@ -128,7 +128,8 @@ func (q *memoryQueue) take(limit int, now time.Time) ([]Message, time.Time) {
 			due = d.due
 			break
 		}
-		q.settle(d.Receipt, true)
+		q.unhide(q.hidden.Front())
+		q.ready = append(q.ready, d.Body)
 	}
 	messages := make([]Message, min(limit, len(q.ready)))
 	for i := range messages {
@@ -143,17 +144,11 @@ func (q *memoryQueue) take(limit int, now time.Time) ([]Message, time.Time) {
 	return messages, due
 }
 
-func (q *memoryQueue) settle(receipt string, again bool) {
-	if e := q.receipts[receipt]; e != nil {
-		delete(q.receipts, receipt)
-		if d := q.hidden.Remove(e).(*delivery); again {
-			q.ready = append(q.ready, d.Body)
-			q.signal()
-		}
-	}
+func (q *memoryQueue) unhide(e *list.Element) {
+	delete(q.receipts, q.hidden.Remove(e).(*delivery).Receipt)
 }
 
-func (h memoryHandle) settle(ctx context.Context, receipts []string, again bool) error {
+func (h memoryHandle) Delete(ctx context.Context, receipts ...string) error {
 	q, err := h.find(ctx)
 	if err != nil {
 		return err
@@ -161,15 +156,9 @@ func (h memoryHandle) settle(ctx context.Context, receipts []string, again bool)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, receipt := range receipts {
-		q.settle(receipt, again)
+		if e := q.receipts[receipt]; e != nil {
+			q.unhide(e)
+		}
 	}
 	return nil
-}
-
-func (h memoryHandle) Delete(ctx context.Context, receipts ...string) error {
-	return h.settle(ctx, receipts, false)
-}
-
-func (h memoryHandle) Release(ctx context.Context, receipts ...string) error {
-	return h.settle(ctx, receipts, true)
 }

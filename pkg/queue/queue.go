@@ -38,8 +38,6 @@ type Queue interface {
 	Receive(ctx context.Context, limit int, wait time.Duration) ([]Message, error)
 	// Delete acknowledges deliveries.
 	Delete(ctx context.Context, receipts ...string) error
-	// Release makes deliveries visible again at once.
-	Release(ctx context.Context, receipts ...string) error
 }
 
 // Service makes, finds and removes queues.

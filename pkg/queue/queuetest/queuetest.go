@@ -21,7 +21,7 @@ func Run(t *testing.T, service queue.Service) {
 		name string
 		run  func(suite)
 	}{
-		{"Bodies", suite.bodies}, {"Refused", suite.refused}, {"Release", suite.release},
+		{"Bodies", suite.bodies}, {"Refused", suite.refused},
 		{"LongPoll", suite.longPoll}, {"Receivers", suite.receivers}, {"Remove", suite.remove},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -86,7 +86,6 @@ func (s suite) bodies() {
 	receipts := s.expect(99, bodies...)
 	s.is("Delete", s.queue.Delete(s.ctx, receipts...), nil)
 	s.is("Delete again", s.queue.Delete(s.ctx, receipts...), nil)
-	s.is("Release after Delete", s.queue.Release(s.ctx, receipts[0]), nil)
 	s.expect(1)
 }
 
@@ -97,13 +96,6 @@ func (s suite) refused() {
 		}
 	}
 	s.expect(1)
-}
-
-func (s suite) release() {
-	bodies := [][]byte{{1}, {2}, {3}}
-	s.is("Send", s.queue.Send(s.ctx, bodies...), nil)
-	s.is("Release", s.queue.Release(s.ctx, s.expect(2, bodies...)...), nil)
-	s.expect(1, bodies...)
 }
 
 func (s suite) longPoll() {
