@@ -166,12 +166,11 @@ func (c *Cluster) close(ctx context.Context, failure error) error {
 	_, endErr := c.Stack.end(ctx, c.app, state, reason)
 	stopped := c.stopExecutors(ctx)
 	_, releaseErr := c.Stack.Registry.UpdateAllocation(ctx, func(a *registry.Allocation, _ time.Time) { a.Release(c.app) })
-	cleanUp := c.Stack.clean
 	if !stopped {
 		// What still runs may start an upload. The sweeper must find the note of where.
-		cleanUp = c.Stack.settle
+		return errors.Join(endErr, releaseErr, c.Stack.settle(ctx, c.app))
 	}
-	return errors.Join(endErr, releaseErr, cleanUp(ctx, c.app))
+	return errors.Join(endErr, releaseErr, c.Stack.clean(ctx, c.app, false))
 }
 
 // stopExecutors reports whether all have ended. Their workers would notice the

@@ -67,7 +67,7 @@ func (s *Stack) Sweep(ctx context.Context, grace time.Duration) (Swept, error) {
 				count(&swept.Expired, nil)
 			}
 			if now.Sub(app.Ended) >= grace {
-				count(&swept.Cleaned, s.clean(ctx, app.ID))
+				count(&swept.Cleaned, s.clean(ctx, app.ID, true))
 			}
 			return nil
 		})
@@ -106,9 +106,11 @@ func (s *Stack) settle(ctx context.Context, id string) error {
 
 // clean settles an application that has ended, and removes its objects. Those
 // say where its commits were, so they stay if another try could do better.
-func (s *Stack) clean(ctx context.Context, id string) error {
+// What a driver was denied, the sweeper's role may be allowed; only the sweeper
+// takes a denial as final.
+func (s *Stack) clean(ctx context.Context, id string, sweeping bool) error {
 	unsettled := s.settle(ctx, id)
-	if unsettled != nil && !errors.Is(unsettled, store.ErrDenied) { // a denial would only be repeated
+	if unsettled != nil && (!sweeping || !errors.Is(unsettled, store.ErrDenied)) {
 		return unsettled
 	}
 	err := store.DeleteAll(ctx, s.Store, stack.AppPrefix(id))
