@@ -50,7 +50,7 @@ func rootCommand() *cobra.Command {
 		vetCommand(),
 	)
 	root.AddCommand(localCommand(), appsCommand(), workersCommand(), killCommand(), workerCommand())
-	root.AddCommand(logsCommand(), uiCommand())
+	root.AddCommand(logsCommand(), uiCommand(), doctorCommand())
 	return root
 }
 

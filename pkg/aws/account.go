@@ -31,9 +31,3 @@ func (c *Clients) Concurrency(ctx context.Context) (int, error) {
 	}
 	return int(*out.AccountLimit.UnreservedConcurrentExecutions), nil
 }
-
-// Denied reports whether a service refused a request for want of permission.
-func Denied(err error) bool {
-	code := errorCode(err)
-	return code == "AccessDenied" || code == "AccessDeniedException" || code == "Forbidden"
-}

@@ -38,7 +38,7 @@ func faulty(t *testing.T, f fault) (*Clients, store.Store) {
 	t.Cleanup(server.Close)
 	c := Emulated(server.URL)
 	c.config.Retryer = func() sdk.Retryer { return retry.AddWithMaxBackoffDelay(newRetryer(), time.Millisecond) }
-	return c, c.Bucket(awstest.CreateBucket(t, endpoint))
+	return c, &bucket{client: c.s3(c.Region()), name: awstest.CreateBucket(t, endpoint), users: true}
 }
 
 func noError(t *testing.T, err error) {
@@ -200,8 +200,10 @@ func TestBucketInAnotherRegion(t *testing.T) {
 	if got, err := store.Read(t.Context(), s, "k", store.Range{}); string(got) != "bonjour" {
 		t.Errorf("got %q, %v", got, err)
 	}
-	if _, err := c.OpenBucket(t.Context(), "missing"); err == nil || !strings.Contains(err.Error(), "does not exist") {
-		t.Errorf("a missing bucket gave %v", err)
+	for name, want := range map[string]string{"missing": "does not exist", "fast--use1-az4--x-s3": "directory bucket"} {
+		if _, err := c.OpenBucket(t.Context(), name); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %q", name, err, want)
+		}
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"net/http"
+	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -25,15 +26,21 @@ const writerField = "mayfly-writer"
 type bucket struct {
 	client *s3.Client
 	name   string
+	users  bool // and not the stack's own
 }
 
-// Bucket returns the store of a bucket in the clients' own region.
-func (c *Clients) Bucket(name string) store.Store { return &bucket{c.s3(c.Region()), name} }
+// Bucket returns the store of a stack's bucket, which is in the clients' region.
+func (c *Clients) Bucket(name string) store.Store {
+	return &bucket{client: c.s3(c.Region()), name: name}
+}
 
 // OpenBucket is a store.Buckets. It asks once where each bucket is.
 func (c *Clients) OpenBucket(ctx context.Context, name string) (store.Store, error) {
 	if b, ok := c.buckets.Load(name); ok {
 		return b.(*bucket), nil
+	}
+	if strings.HasSuffix(name, "--x-s3") {
+		return nil, fmt.Errorf("s3://%s is a directory bucket, which lists its keys in no order: use a general purpose bucket", name)
 	}
 	var region string
 	out, err := c.s3(c.Region()).HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &name})
@@ -52,7 +59,7 @@ func (c *Clients) OpenBucket(ctx context.Context, name string) (store.Store, err
 	default:
 		return nil, fmt.Errorf("s3://%s: %w", name, err)
 	}
-	b := &bucket{c.s3(region), name}
+	b := &bucket{client: c.s3(region), name: name, users: true}
 	c.buckets.Store(name, b)
 	return b, nil
 }
@@ -81,14 +88,20 @@ func (b *bucket) fail(err error, action, key string) error {
 	case httpStatus(err) == http.StatusPreconditionFailed:
 		return fmt.Errorf("%s: %w", place, store.ErrConflict)
 	case code == "AccessDenied", code == "Forbidden":
-		option := "writeBuckets"
-		if action == "s3:GetObject" || action == "s3:ListBucket" {
-			option = "readBuckets"
-		}
-		return fmt.Errorf("%s: %w: this needs %s; add %q to the stack's %s and deploy it again (%w)",
-			place, store.ErrDenied, action, b.name, option, err)
+		return fmt.Errorf("%s: %w: this needs %s; %s (%w)", place, store.ErrDenied, action, b.remedy(action), err)
 	}
 	return fmt.Errorf("%s: %w", place, err)
+}
+
+func (b *bucket) remedy(action string) string {
+	if !b.users {
+		return "a driver gets it from the policy in the stack's output MayflyDriverPolicy"
+	}
+	option := "writeBuckets"
+	if action == "s3:GetObject" || action == "s3:ListBucket" {
+		option = "readBuckets"
+	}
+	return fmt.Sprintf("on a stack, add %q to its %s and deploy it again", b.name, option)
 }
 
 func (b *bucket) head(ctx context.Context, key string) (*s3.HeadObjectOutput, error) {
