@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/jsii-runtime-go"
 
+	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/stack"
 )
 
@@ -54,6 +55,7 @@ func (c *Cluster) driverAccess(workers []string) []grant {
 		allow(consume, c.statusQueues()),
 		allow("s3:ListBucket", c.buckets(c.props.ReadBuckets)...),
 		allow("s3:GetObject", c.prefixes(c.props.ReadBuckets)...),
+		allow("s3:GetObject", c.manifests(slices.Concat(c.props.ReadBuckets, c.props.WriteBuckets))...),
 	}, c.cleanUpAccess(), c.keyAccess(c.props.DataKeys...))
 }
 
@@ -71,7 +73,13 @@ func (c *Cluster) workerAccess() []grant {
 		allow("sqs:SendMessage", c.statusQueues()),
 		allow("secretsmanager:GetSecretValue", secrets...),
 		allow("ssm:GetParameter", parameters...),
-	}, c.keyAccess(c.props.DataKeys...), c.networkAccess())
+	}, c.keyAccess(c.props.DataKeys...))
+}
+
+// standingAccess is for `mayfly worker`, which finds the stack and its work itself.
+func (c *Cluster) standingAccess() []grant {
+	return append(c.workerAccess(),
+		allow("cloudformation:DescribeStacks", *c.stack.StackId()), c.rows("dynamodb:GetItem", stack.AllocationRows))
 }
 
 func (c *Cluster) sweeperAccess() []grant {
@@ -149,6 +157,18 @@ func (c *Cluster) prefixes(places []string) []string {
 	for i, place := range places {
 		_, prefix, _ := strings.Cut(place, "/")
 		arns[i] += "/" + prefix + "*"
+	}
+	return arns
+}
+
+// manifests returns the ARNs of the manifests in the buckets that places grant
+// only in part. A listing reads those of the folders above it, to leave out the
+// files of an unfinished save.
+func (c *Cluster) manifests(places []string) (arns []string) {
+	for i, bucket := range c.buckets(places) {
+		if strings.Contains(places[i], "/") {
+			arns = append(arns, bucket+"/*"+files.ManifestName)
+		}
 	}
 	return arns
 }

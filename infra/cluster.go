@@ -28,6 +28,8 @@ import (
 type Cluster struct {
 	// DriverPolicy lets a user or a role run applications and operate the cluster.
 	DriverPolicy awsiam.ManagedPolicy
+	// StandingPolicy lets a machine of yours run `mayfly worker`.
+	StandingPolicy awsiam.ManagedPolicy
 	// WorkerRole is what tasks run as. Grant it whatever else they call.
 	WorkerRole awsiam.Role
 	// SecurityGroup holds the functions. It is nil without Props.Vpc.
@@ -175,7 +177,7 @@ func (c *Cluster) addWorkers(teardown awscdk.CustomResource) error {
 		Version: stack.Version, Resources: c.resources,
 		Platform: "linux/" + c.props.Architecture, Cores: c.props.Cores, AppCores: c.props.AppCores,
 	}
-	c.WorkerRole = c.role("WorkerRole", c.workerAccess())
+	c.WorkerRole = c.role("WorkerRole", append(c.workerAccess(), c.networkAccess()...))
 	var arns []string
 	for _, size := range c.props.Sizes {
 		props := c.function("worker", c.WorkerRole, float64(size.MemoryMB), 15)
@@ -186,19 +188,24 @@ func (c *Cluster) addWorkers(teardown awscdk.CustomResource) error {
 			Name: *f.FunctionName(), Cores: size.Cores, MemoryMB: size.MemoryMB,
 		})
 	}
-	c.DriverPolicy = awsiam.NewManagedPolicy(c.scope, new("DriverPolicy"), &awsiam.ManagedPolicyProps{
-		Description: new("Runs applications on a Mayfly cluster"), Document: document(c.driverAccess(arns)),
-	})
+	c.DriverPolicy = c.policy("DriverPolicy", "For the users and roles that run Mayfly jobs", c.driverAccess(arns))
+	c.StandingPolicy = c.policy("StandingPolicy", "For machines that run mayfly worker", c.standingAccess())
 	value, err := json.Marshal(description)
 	if err != nil {
 		return err
 	}
 	c.output(stack.OutputKey, "What drivers read of the cluster", string(value))
-	c.output(stack.OutputKey+"DriverPolicy", "Attach this to the users and roles that run jobs", *c.DriverPolicy.ManagedPolicyArn())
 	c.output(stack.OutputKey+"Master", "The value for --master", "aws://"+*c.stack.StackName())
 	return nil
 }
 
+// policy adds a managed policy, and an output with its ARN.
+func (c *Cluster) policy(id, description string, grants []grant) awsiam.ManagedPolicy {
+	policy := awsiam.NewManagedPolicy(c.scope, &id, &awsiam.ManagedPolicyProps{Description: &description, Document: document(grants)})
+	c.output(stack.OutputKey+id, description, *policy.ManagedPolicyArn())
+	return policy
+}
+
 func (c *Cluster) output(key, description, value string) {
-	awscdk.NewCfnOutput(c.scope, &key, &awscdk.CfnOutputProps{Description: &description, Value: &value}).OverrideLogicalId(&key)
+	awscdk.NewCfnOutput(c.scope, new(key+"Output"), &awscdk.CfnOutputProps{Description: &description, Value: &value}).OverrideLogicalId(&key)
 }

@@ -21,13 +21,12 @@ import (
 )
 
 const (
-	stackKey = "arn:aws:kms:eu-west-1:123456789012:key/stack"
-	dataKey  = "arn:aws:kms:eu-west-1:123456789012:key/data"
+	stackKey = "arn:aws:kms:eu-west-1:123456789012:key/11111111-1111-1111-1111-111111111111"
+	dataKey  = "arn:aws:kms:eu-west-1:123456789012:key/22222222-2222-2222-2222-222222222222"
 )
 
 func newStack(t *testing.T) awscdk.Stack {
 	testtool.Path(t, "node")
-	t.Setenv("JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION", "20")
 	t.Cleanup(jsii.Close)
 	return awscdk.NewStack(awscdk.NewApp(&awscdk.AppProps{Outdir: new(t.TempDir())}), new("Test"), nil)
 }
@@ -178,12 +177,12 @@ func TestEveryOption(t *testing.T) {
 	tp.has(3, "AWS::IAM::Role", `{"PermissionsBoundary": {}}`)
 	tp.mentions(3, ":policy/fence")
 	tp.mentions(2, "ec2:CreateNetworkInterface")
-	tp.mentions(4, "kms:ViaService")
-	tp.mentions(3, dataKey)
-	tp.mentions(2, ":s3:::inputs/*")
-	tp.mentions(0, ":s3:::lake/*")
-	tp.mentions(1, ":secret:prod/db-??????")
-	tp.mentions(1, ":parameter/team/*")
+	tp.mentions(5, "kms:ViaService")
+	tp.mentions(4, dataKey)
+	tp.mentions(3, ":s3:::inputs/*")
+	tp.mentions(0, `:s3:::lake/*"`)
+	tp.mentions(2, ":secret:prod/db-??????")
+	tp.mentions(2, ":parameter/team/*")
 	tp.mentions(1, `\"platform\":\"linux/amd64\",\"cores\":64,\"appCores\":16`)
 }
 

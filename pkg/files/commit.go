@@ -112,7 +112,7 @@ func (s *Save) lastCommit(ctx context.Context) (*manifest, error) {
 // counts as a file: what lies behind it is not the output's to delete.
 func (o output) existing(ctx context.Context, limit int) (names []name, err error) {
 	add := func(n string) (more bool) {
-		if n != "" && n != manifestName {
+		if n != "" && n != ManifestName {
 			names = append(names, name(n))
 		}
 		return len(names) != limit

@@ -151,7 +151,7 @@ func visible(t *testing.T, fs *FS, out string) []string {
 func wantClean(t *testing.T, fs *FS, out string, lines []string) {
 	t.Helper()
 	wantEqual(t, visible(t, fs, out), lines...)
-	names := slices.DeleteFunc(stored(t, fs, out), func(name string) bool { return name == manifestName })
+	names := slices.DeleteFunc(stored(t, fs, out), func(name string) bool { return name == ManifestName })
 	if len(names) != len(lines)+min(len(lines), 1) || slices.Contains(names, successName) != (len(lines) > 0) {
 		t.Fatalf("%s holds %q for the lines %q", out, names, lines)
 	}
@@ -333,9 +333,9 @@ func TestUnusableManifest(t *testing.T) {
 	for content, want := range map[string]string{
 		`{"version":2,"state":7}`: "format version 2",
 		`{"version":1,"job":"j","state":"committed","remove":["../x"]}`: "outside its folder",
-		`{`: manifestName,
+		`{`: ManifestName,
 	} {
-		put(t, fs, out+"/"+manifestName, content)
+		put(t, fs, out+"/"+ManifestName, content)
 		_, err := fs.List(t.Context(), out)
 		wantError(t, err, want)
 		wantError(t, save(fs, out, Append, textSink(), []string{"a"}), want)

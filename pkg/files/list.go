@@ -94,7 +94,7 @@ func (fs *FS) listCommitted(ctx context.Context, l *Listing) (found bool, err er
 		for _, f := range all {
 			name := f.Path[len(l.pattern.folder):]
 			switch {
-			case strings.HasSuffix("/"+name, "/"+manifestName):
+			case strings.HasSuffix("/"+name, "/"+ManifestName):
 				folders = append(folders, parent(f.Path))
 			case l.pattern.selects(name):
 				l.Files = append(l.Files, f)
@@ -185,7 +185,7 @@ func (fs *FS) walkDisk(ctx context.Context, p pattern, dir string, parents []os.
 	var files []File
 	for _, e := range entries {
 		name := dir + e.Name()
-		if !e.IsDir() && (e.Name() == manifestName || name == successName || p.selects(name)) {
+		if !e.IsDir() && (e.Name() == ManifestName || name == successName || p.selects(name)) {
 			f, err := fs.stat(ctx, p.folder+name)
 			if err == nil {
 				files = append(files, f)

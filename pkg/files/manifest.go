@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// manifestName starts with a dot, so that neither other engines nor a
-	// shell's * take it for data.
-	manifestName = ".mayfly-manifest"
+	// ManifestName is the file that records a folder's last save. It starts with
+	// a dot, so that neither other engines nor a shell's * take it for data.
+	ManifestName = ".mayfly-manifest"
 	successName  = "_SUCCESS"
 
 	// formatVersion is that of manifests and of registered destinations.
@@ -117,7 +117,7 @@ func (fs *FS) output(ctx context.Context, folder string) (output, error) {
 // read returns the folder's manifest, or an empty one.
 func (o output) read(ctx context.Context) (*manifest, error) {
 	for range maxListings {
-		object, err := o.store.Stat(ctx, o.prefix+manifestName)
+		object, err := o.store.Stat(ctx, o.prefix+ManifestName)
 		var data []byte
 		if err == nil {
 			data, err = store.Read(ctx, o.store, object.Key, store.Range{ETag: object.ETag})
@@ -135,11 +135,11 @@ func (o output) read(ctx context.Context) (*manifest, error) {
 			err = errors.New("it names a file outside its folder")
 		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot use %s: %w", o.path+manifestName, err)
+			return nil, fmt.Errorf("cannot use %s: %w", o.path+ManifestName, err)
 		}
 		return m, nil
 	}
-	return nil, fmt.Errorf("%s keeps changing", o.path+manifestName)
+	return nil, fmt.Errorf("%s keeps changing", o.path+ManifestName)
 }
 
 func (n name) escapes() bool { return !filepath.IsLocal(string(n)) }
@@ -151,6 +151,6 @@ func (o output) write(ctx context.Context, m *manifest) error {
 	if err != nil {
 		return err
 	}
-	m.etag, err = o.store.Put(ctx, o.prefix+manifestName, append(data, '\n'), store.Condition{Absent: m.etag == "", ETag: m.etag})
+	m.etag, err = o.store.Put(ctx, o.prefix+ManifestName, append(data, '\n'), store.Condition{Absent: m.etag == "", ETag: m.etag})
 	return err
 }
