@@ -102,11 +102,12 @@ func (c *Cluster) schedule() error {
 		}
 	}
 	c.waiting = granted.App != "" && capacity.Wanted(&granted) > 0
-	if c.waiting {
+	switch {
+	case c.waiting:
 		c.starve(c.cause(&granted, &allocation, capacity))
-	} else if claim.Cores > 0 && len(c.running) == 0 {
+	case claim.Cores > 0 && len(c.running) == 0:
 		c.starve(fmt.Sprintf("a task needs %d cores, and the application is capped at %d", claim.TaskCores, capacity.Cap(&claim)))
-	} else {
+	default:
 		c.starved = ""
 	}
 	return nil

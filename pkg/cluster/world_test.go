@@ -132,10 +132,12 @@ func (w *world) status(id string) AppStatus {
 // remains lists what is left of an application.
 func (w *world) remains(d *driver) (left []string) {
 	ctx := context.Background()
-	for object := range w.Store.List(ctx, stack.AppsPrefix) {
+	for object, err := range w.Store.List(ctx, stack.AppsPrefix) {
+		w.check(err)
 		left = append(left, object.Key)
 	}
-	for upload := range w.Store.Uploads(ctx, "") {
+	for upload, err := range w.Store.Uploads(ctx, "") {
+		w.check(err)
 		left = append(left, upload.Key)
 	}
 	for name, q := range map[string]queue.Queue{"tasks": d.Tasks, "status": d.Status} {
