@@ -50,7 +50,7 @@ type Cluster struct {
 	demand       backend.Demand
 	running      []*grantee // in the order of their start
 	named        int        // executors, so that no ID is used twice
-	ran          bool       // some executor was started
+	ran          bool       // some executor has come and gone
 	stale        bool       // the stored claim is out of date
 	waiting      bool       // the stored claim wants more than it holds
 	refused      bool       // the demand's Memory was answered with NoLargerExecutor

@@ -96,10 +96,14 @@ func TestExecutorsAreReplacedUntilTheApplicationIsIdle(t *testing.T) {
 
 func TestAThrottleIsLessCapacity(t *testing.T) {
 	inWorld(t, 100, func(t *testing.T, w *world) {
-		w.quota = 2
+		w.quota = 0
 		d := w.open(Config{})
 		d.want(100)
-		w.after(time.Minute, 2)
+		if w.after(20*time.Second, 0); w.status(d.App).State != registry.Waiting {
+			t.Fatalf("with no executor, got %+v", w.status(d.App))
+		}
+		w.locked(func() { w.quota = 2 })
+		w.after(40*time.Second, 2)
 		d.heard(backend.Starved, "throttling")
 		for _, e := range d.had(backend.ExecutorRemoved) {
 			if e.Failure != nil {

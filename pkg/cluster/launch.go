@@ -38,7 +38,7 @@ func (c *Cluster) launch(grant registry.Grant, larger bool, workers []registry.W
 		i := slices.IndexFunc(workers, func(w registry.Worker) bool { return w.ID == g.Worker })
 		g.binary = c.published[workers[i].Platform]
 	}
-	c.running, c.ran = append(c.running, g), true
+	c.running = append(c.running, g)
 	c.emit(g.event(backend.ExecutorAdded))
 	c.watchers.Go(func() {
 		exit, throttle := c.run(g)
@@ -121,7 +121,7 @@ func (c *Cluster) remove(g *grantee, exit registry.Exit, throttle error) {
 	}
 	e := g.event(backend.ExecutorRemoved)
 	if throttle == nil {
-		e.Failure = failure(g.Executor, exit)
+		e.Failure, c.ran = failure(g.Executor, exit), true
 	}
 	trouble := strings.TrimSpace(exit.Message + "\n" + exit.Output)
 	switch now := time.Now(); {

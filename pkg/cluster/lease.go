@@ -58,7 +58,8 @@ func (c *Cluster) fence(ctx context.Context) error {
 // with the sweeper by conditional write.
 func (c *Cluster) renew(ctx context.Context) error {
 	c.mu.Lock()
-	ran := c.ran
+	// An invocation that has only just been made may yet be throttled.
+	ran := c.ran || len(c.running) > 0 && time.Since(c.running[0].started) > probeInterval
 	c.mu.Unlock()
 	app, err := c.Stack.Registry.UpdateApp(ctx, c.app, func(a *registry.App, now time.Time) {
 		if a.Live(now) {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/mayfly/mayfly/pkg/registry"
@@ -21,13 +20,15 @@ type binary struct {
 	data []byte
 	hash string
 
-	mu       sync.Mutex
-	uploaded time.Time
+	// uploaded holds the time of the last upload, except during one.
+	uploaded chan time.Time
 }
 
 func newBinary(data []byte) *binary {
 	sum := sha256.Sum256(data)
-	return &binary{data: data, hash: hex.EncodeToString(sum[:])}
+	b := &binary{data: data, hash: hex.EncodeToString(sum[:]), uploaded: make(chan time.Time, 1)}
+	b.uploaded <- time.Time{}
+	return b
 }
 
 // ensure uploads the binary unless the store has it.
@@ -42,9 +43,9 @@ func (b *binary) ensure(ctx context.Context, s store.Store) error {
 // upload stores the binary, which was missing at some time after since. Of the
 // many executors that miss it together, only the first costs an upload.
 func (b *binary) upload(ctx context.Context, s store.Store, since time.Time) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.uploaded.After(since) {
+	last := <-b.uploaded
+	defer func() { b.uploaded <- last }()
+	if last.After(since) {
 		return nil
 	}
 	upload, err := s.Create(ctx, stack.BinaryKey(b.hash))
@@ -57,7 +58,7 @@ func (b *binary) upload(ctx context.Context, s store.Store, since time.Time) err
 	if err != nil {
 		return fmt.Errorf("uploading the program: %w", err)
 	}
-	b.uploaded = time.Now()
+	last = time.Now()
 	return nil
 }
 

@@ -3,8 +3,10 @@ package master
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
+	"github.com/mayfly/mayfly/pkg/registry"
 	"github.com/mayfly/mayfly/pkg/stack"
 )
 
@@ -13,23 +15,23 @@ func TestNothingIsGrantedTwice(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		w := world{Capacity: Capacity{Stack: &stack.Description{Cores: r.IntN(40), AppCores: r.IntN(20)}}}
 		for i := range 1 + r.IntN(3) {
-			w.apply(t, []string{"function", fmt.Sprint("f", i), fmt.Sprint("cores=", 1+r.IntN(6)), fmt.Sprint("memory=", 128+r.IntN(10000))})
+			w.Stack.Functions = append(w.Stack.Functions, stack.Function{Name: fmt.Sprint("f", i), Cores: 1 + r.IntN(6), MemoryMB: 128 + r.IntN(10000)})
 		}
 		for i := range r.IntN(4) {
-			w.apply(t, []string{"worker", fmt.Sprint("w", i), fmt.Sprint("cores=", 1+r.IntN(16)), fmt.Sprint("memory=", 128+r.IntN(30000))})
+			w.Workers = append(w.Workers, registry.Worker{ID: fmt.Sprint("w", i), Cores: 1 + r.IntN(16), Memory: r.Int64N(30 << 30)})
 		}
 		for i := range 6 {
-			w.apply(t, []string{
-				"app", fmt.Sprint("a", i), fmt.Sprint("cores=", r.IntN(30)), fmt.Sprint("task=", 1+r.IntN(3)),
-				fmt.Sprint("memory=", r.IntN(2)*r.IntN(4000)), fmt.Sprint("cap=", r.IntN(20)), []string{"consolidate", "standing", "spread"}[r.IntN(3)],
+			w.Claims = append(w.Claims, registry.Claim{
+				App: fmt.Sprint("a", i), Cores: r.IntN(30), TaskCores: 1 + r.IntN(3), Memory: r.Int64N(2) * r.Int64N(4<<30),
+				MaxCores: r.IntN(20), Consolidate: r.IntN(2) == 0, StandingOnly: r.IntN(4) == 0, Platforms: []string{""},
 			})
 			Schedule(&w.Allocation, w.Capacity)
 			if err := w.check(); err != nil {
-				t.Fatalf("seed %d: %v in %s", seed, err, &w)
+				t.Fatalf("seed %d: %v in %s", seed, err, w.holdings())
 			}
-			once := w.String()
-			if Schedule(&w.Allocation, w.Capacity); w.String() != once {
-				t.Fatalf("seed %d: a second schedule made %s of %s", seed, &w, once)
+			once := w.holdings()
+			if Schedule(&w.Allocation, w.Capacity); !slices.Equal(w.holdings(), once) {
+				t.Fatalf("seed %d: a second schedule made %s of %s", seed, w.holdings(), once)
 			}
 		}
 	}

@@ -3,19 +3,15 @@ package master
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 
+	"github.com/mayfly/mayfly/internal/script"
 	"github.com/mayfly/mayfly/pkg/registry"
 	"github.com/mayfly/mayfly/pkg/stack"
 )
 
-// TestScripts runs testdata/*.txt. A line "== NAME" starts a scenario on an
-// empty stack. The others are events, with memory in MiB:
+// TestScripts plays these events on an empty stack, with memory in MiB:
 //
 //	stack cores=N [cap=N]
 //	function NAME cores=N memory=N
@@ -24,36 +20,25 @@ import (
 //	lose WORKER          its executors go with it
 //	exit APP PLACE       one executor there ends
 //	end APP
+//	schedule             gives all that each application then holds
 //
-// or "=> APP: GRANT...; APP: ...", which schedules and gives all that is then
-// held. A grant is PLACE:CORES, with *COUNT if there are several.
+// A grant is PLACE:CORES, with *COUNT if there are several.
 func TestScripts(t *testing.T) {
-	files, _ := filepath.Glob("testdata/*.txt")
-	if len(files) == 0 {
-		t.Fatal("no scripts")
-	}
-	for _, file := range files {
-		text, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
+	script.Run(t, func(t *testing.T) script.Machine {
+		w := &world{Capacity: Capacity{Stack: &stack.Description{}}}
+		return func(e script.Event) []string {
+			switch e.Verb {
+			case "schedule":
+				Schedule(&w.Allocation, w.Capacity)
+				return w.holdings()
+			case "stack":
+				w.Stack.Cores, w.Stack.AppCores = e.Int("cores", 0), e.Int("cap", 0)
+			default:
+				w.apply(t, e)
+			}
+			return nil
 		}
-		for _, scenario := range strings.Split(string(text), "== ")[1:] {
-			lines := strings.Split(scenario, "\n")
-			t.Run(lines[0], func(t *testing.T) {
-				w := world{Capacity: Capacity{Stack: &stack.Description{}}}
-				for _, line := range lines[1:] {
-					if want, ok := strings.CutPrefix(line, "=> "); ok {
-						Schedule(&w.Allocation, w.Capacity)
-						if got := w.String(); got != want {
-							t.Fatalf("%s:\n got %s\nwant %s", file, got, want)
-						}
-					} else if line != "" && line[0] != '#' {
-						w.apply(t, strings.Fields(line))
-					}
-				}
-			})
-		}
-	}
+	})
 }
 
 type world struct {
@@ -61,39 +46,25 @@ type world struct {
 	registry.Allocation
 }
 
-func (w *world) apply(t *testing.T, words []string) {
-	options := map[string]string{}
-	for _, word := range words[1:] {
-		name, value, _ := strings.Cut(word, "=")
-		options[name] = cmp.Or(value, "set")
-	}
-	number := func(name string) int {
-		n, err := strconv.Atoi(cmp.Or(options[name], "0"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return n
-	}
-	name, cores, memory := words[1], number("cores"), int64(number("memory"))<<20
-	switch words[0] {
-	case "stack":
-		w.Stack.Cores, w.Stack.AppCores = cores, number("cap")
+func (w *world) apply(t *testing.T, e script.Event) {
+	name, cores, memory := e.Words[0], e.Int("cores", 0), int64(e.Int("memory", 0))<<20
+	switch e.Verb {
 	case "function":
-		w.Stack.Functions = append(w.Stack.Functions, stack.Function{Name: name, Cores: cores, MemoryMB: number("memory")})
+		w.Stack.Functions = append(w.Stack.Functions, stack.Function{Name: name, Cores: cores, MemoryMB: e.Int("memory", 0)})
 	case "worker":
-		w.Workers = append(w.Workers, registry.Worker{ID: name, Cores: cores, Memory: memory, Platform: cmp.Or(options["platform"], "linux")})
+		w.Workers = append(w.Workers, registry.Worker{ID: name, Cores: cores, Memory: memory, Platform: cmp.Or(e.Options["platform"], "linux")})
 	case "app":
 		if w.Claim(name) == nil {
 			w.Claims = append(w.Claims, registry.Claim{App: name})
 		}
 		c := w.Claim(name)
 		*c = registry.Claim{
-			App: name, Cores: cores, TaskCores: max(number("task"), 1), Memory: memory, MaxCores: number("cap"),
-			Consolidate: options["consolidate"] != "", StandingOnly: options["standing"] != "",
-			Platforms: []string{"linux"}, Avoid: []string{options["avoid"]}, Grants: c.Grants,
+			App: name, Cores: cores, TaskCores: e.Int("task", 1), Memory: memory, MaxCores: e.Int("cap", 0),
+			Consolidate: e.Has("consolidate"), StandingOnly: e.Has("standing"),
+			Platforms: []string{"linux"}, Avoid: []string{e.Options["avoid"]}, Grants: c.Grants,
 		}
-		if options["invocations"] != "" {
-			c.MaxInvocations = new(number("invocations"))
+		if e.Options["invocations"] != "" {
+			c.MaxInvocations = new(e.Int("invocations", 0))
 		}
 	case "lose":
 		w.Workers = slices.DeleteFunc(w.Workers, func(w registry.Worker) bool { return w.ID == name })
@@ -102,19 +73,18 @@ func (w *world) apply(t *testing.T, words []string) {
 		}
 	case "exit":
 		c := w.Claim(name)
-		i := slices.IndexFunc(c.Grants, func(g registry.Grant) bool { return g.Function+g.Worker == words[2] })
+		i := slices.IndexFunc(c.Grants, func(g registry.Grant) bool { return g.Function+g.Worker == e.Words[1] })
 		if c.Grants[i].Count--; c.Grants[i].Count == 0 {
 			c.Grants = slices.Delete(c.Grants, i, i+1)
 		}
 	case "end":
 		w.Release(name)
 	default:
-		t.Fatalf("unknown event %q", words)
+		t.Fatalf("unknown event %q", e.Verb)
 	}
 }
 
-func (w *world) String() string {
-	var claims []string
+func (w *world) holdings() (claims []string) {
 	for _, c := range w.Claims {
 		text := c.App + ":"
 		for _, g := range c.Grants {
@@ -124,5 +94,5 @@ func (w *world) String() string {
 		}
 		claims = append(claims, text)
 	}
-	return strings.Join(claims, "; ")
+	return claims
 }
