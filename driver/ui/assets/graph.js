@@ -28,7 +28,7 @@ export function graph(app, stages) {
   return h("div.scroll", h("div.graph", {style: size}, svg, [...nodes.values()].map(node => box(app, node))));
 }
 
-function operators({operators = [], name}) {
+function operators({name, operators = [name]}) {
   // A stage that writes a shuffle has the name of the operator that reads it.
   if (!operators.includes(name)) operators = [...operators, `→ ${name}`];
   if (operators.length <= maxLines) return operators;

@@ -31,7 +31,7 @@ const byteColumns = (rows, metrics) => byteMeasures
   .filter(([key]) => rows.some(row => metrics(row)?.[key]))
   .map(([key, text]) => numbers(text, row => bytes(metrics(row)?.[key])));
 const totalFigures = t => [
-  ["Stages", count(t.stages)], ["Tasks", count(t.tasks)], ["Failed attempts", t.failedTasks && count(t.failedTasks)],
+  ["Stages", t.stages && count(t.stages)], ["Tasks", count(t.tasks)], ["Failed attempts", t.failedTasks && count(t.failedTasks)],
   ...metricFigures(t.metrics),
 ];
 
