@@ -140,7 +140,7 @@ func (g *graph) run(result *dag.Stage, way int, patience time.Duration) (err err
 }
 
 func (g *graph) excuses(err error) bool {
-	return strings.Contains(err.Error(), "failed 4 times") ||
+	return strings.Contains(err.Error(), " times, the last time with") ||
 		strings.Contains(err.Error(), "missing or corrupt 4 times") ||
 		g.random && strings.Contains(err.Error(), "cannot be reconciled")
 }

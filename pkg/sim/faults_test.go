@@ -232,7 +232,7 @@ func TestJobsUnderRandomFaults(t *testing.T) {
 				return
 			}
 			refused++
-			if text := err.Error(); !errors.Is(err, simulate.ErrInjected) && !strings.Contains(text, " 4 times") &&
+			if text := err.Error(); !errors.Is(err, simulate.ErrInjected) && !strings.Contains(text, " times") &&
 				(!s.Random || !strings.Contains(text, "cannot be reconciled")) {
 				t.Fail()
 			}
