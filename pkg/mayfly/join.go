@@ -9,8 +9,12 @@ import (
 
 // join calls the function that bind makes from the slots for each joined row.
 func join[K, V, W, U any](at plan.Place, left, right *plan.Node, keep [2]bool, opts []ShuffleOption, bind func(key *K, left *V, right *W, found *[2]bool, out *U, next func()) func()) Pairs[K, U] {
-	return Pairs[K, U]{ops.Join(at, left, assigned(right), reflect.TypeFor[U](), keep, shuffling(at, opts), func(j *ops.Joined) func() {
-		return bind(j.Out.Key.(*K), j.Values[0].(*V), j.Values[1].(*W), &j.Found, j.Out.Value.(*U), j.Next)
+	return Pairs[K, U]{ops.Join(at, left, assigned(right), shuffling(at, opts), ops.Joining{
+		Value: reflect.TypeFor[U](), Keep: keep,
+		Keys: ops.NewStash[K], Values: [2]func(from, to any) ops.Stash{ops.NewStash[V], ops.NewStash[W]},
+		Step: func(j *ops.Joined) func() {
+			return bind(j.Out.Key.(*K), j.Values[0].(*V), j.Values[1].(*W), &j.Found, j.Out.Value.(*U), j.Next)
+		},
 	})}
 }
 

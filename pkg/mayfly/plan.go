@@ -54,13 +54,18 @@ func pairs[K, V any]() ops.Types {
 	return ops.Types{Key: reflect.TypeFor[K](), Value: reflect.TypeFor[V]()}
 }
 
-// emitter returns a function that passes a record on through a slot.
+// emitter returns a function that passes a record on through a slot. Inlined
+// into its caller, that function would get no inlining of its own.
+//
+//go:noinline
 func emitter[T any](t *plan.Task, slot any, next func()) func(T) {
 	to := slot.(*T)
 	return func(record T) { t.Check(); *to = record; next() }
 }
 
 // pairEmitter is like emitter, for pairs.
+//
+//go:noinline
 func pairEmitter[K, V any](l *ops.Link) func(K, V) {
 	t, key, value, next := l.Task, l.Out.Key.(*K), l.Out.Value.(*V), l.Next
 	return func(k K, v V) { t.Check(); *key, *value = k, v; next() }

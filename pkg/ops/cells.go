@@ -6,6 +6,8 @@ import "github.com/mayfly/mayfly/pkg/spill"
 // holds as objects. They are numbered from zero, and a number equal to their
 // count makes a new one.
 type Cells interface {
+	// Bind sets the input slot.
+	Bind(in any)
 	// Add adds the value in the input slot to a cell.
 	Add(number int32)
 	// Hold keeps that value as the ith of a batch, and Apply adds the batch.
@@ -41,6 +43,8 @@ type cells[V, U any] struct {
 	held   []V
 }
 
+func (c *cells[V, U]) Bind(in any) { c.in = in.(*V) }
+
 func (c *cells[V, U]) Add(number int32) {
 	if int(number) < len(c.all) {
 		c.all[number] = c.add(c.all[number], *c.in)
@@ -51,7 +55,7 @@ func (c *cells[V, U]) Add(number int32) {
 
 func (c *cells[V, U]) Hold(i int) {
 	if c.held == nil {
-		c.held = make([]V, spill.Batch)
+		c.held = make([]V, spill.BatchSize)
 	}
 	c.held[i] = *c.in
 }

@@ -29,12 +29,31 @@ func fewerKeys(at plan.Place, parent *plan.Node) *plan.Node {
 
 func combine(at plan.Place, parent *plan.Node, value reflect.Type, bind Combiner, partial bool) *plan.Node {
 	n := add(at, Types{parent.Key, value}, parent)
-	n.KeepsKeys = true
+	n.Settle = func(d plan.Driver, parents []*plan.Layout) (*plan.Layout, error) {
+		// The more records a task combines before a shuffle, the fewer cross it.
+		in, tasks := parents[0], parents[0].Partitions
+		if partial && in.Elastic && in.Partitioner == nil {
+			tasks = min(tasks, max(d.Cores(), int(in.Bytes/d.TaskBytes(in.Bytes))))
+		}
+		l := runsOf(parents, 0, evenRuns(in.Partitions, tasks))
+		l.Partitioner, l.Elastic = in.Partitioner, in.Elastic
+		return l, nil
+	}
 	n.Open = func(t *plan.Task, s *plan.Split) plan.Stream {
-		c := &combiner{task: t, node: n, partial: partial, in: parent.Open(t, s), out: typesOf(n).slots(), share: t.Claim(n)}
-		c.key, c.value = plan.BindKey(c.in.Key), plan.Bind(c.out.Value)
+		c := &combiner{task: t, node: n, partial: partial, in: parent.Open(t, &s.Parents[0]), out: typesOf(n).slots(), share: t.Claim(n)}
+		c.value = plan.Bind(c.out.Value)
 		c.cells = bind(c.in.Value, c.out.Value, detacher(c.value))
-		c.out.Run = c.run
+		c.out.Run = func(next func()) {
+			defer c.share.Release()
+			c.next = next
+			c.consume()
+			for i := range s.Parents[1:] {
+				c.in = parent.Open(t, &s.Parents[1+i])
+				c.cells.Bind(c.in.Value)
+				c.consume()
+			}
+			c.finish()
+		}
 		return c.out
 	}
 	return n
@@ -56,11 +75,11 @@ type combiner struct {
 	partial bool
 	in, out plan.Stream
 	share   *spill.Share
-	key     *codec.Key  // of in
 	value   *codec.Slot // of out
 	next    func()
 
 	index     spill.Index
+	batch     spill.Batch
 	cells     Cells
 	originals []byte // each key as first seen, where its ordered encoding is not exact
 	sorter    *spill.Sorter
@@ -71,14 +90,12 @@ type combiner struct {
 	reviewed                        struct{ records, keys int64 }
 }
 
-func (c *combiner) run(next func()) {
-	defer c.share.Release()
-	c.next = next
-	copyKey := codec.Copier(c.out.Key, c.in.Key)
-	// A batch holds values past their call, so it needs those that cannot change.
-	batched := c.key.Exact() && plan.Bind(c.in.Value).Immutable()
+// consume adds the records of in.
+func (c *combiner) consume() {
+	key, copyKey, next := plan.BindKey(c.in.Key), codec.Copier(c.out.Key, c.in.Key), c.next
+	batched := key.Exact() && holdable(c.in)
 	var original *codec.Slot
-	if !c.key.Exact() {
+	if !key.Exact() {
 		original = plan.Bind(c.in.Key)
 	}
 	c.in.Run(func() {
@@ -88,13 +105,13 @@ func (c *combiner) run(next func()) {
 			c.cells.Pass()
 			next()
 		case batched:
-			waiting := c.index.Stage(c.key.Bytes())
-			if c.cells.Hold(waiting - 1); waiting == spill.Batch {
+			waiting := c.batch.Add(key.Bytes())
+			if c.cells.Hold(waiting - 1); waiting == spill.BatchSize {
 				c.applyBatch()
 			}
 		default:
 			known := c.index.Len()
-			number := c.index.Insert(c.key.Bytes())
+			number := c.index.Insert(key.Bytes())
 			if original != nil && int(number) == known {
 				c.originals = original.Append(c.originals)
 			}
@@ -103,8 +120,22 @@ func (c *combiner) run(next func()) {
 		}
 	})
 	c.applyBatch()
+}
+
+// holdable reports whether a stream's records stay as they are after the next has come.
+func holdable(s plan.Stream) bool {
+	for _, slot := range []any{s.Key, s.Value} {
+		// A type that cannot be encoded, as a combine's input may be, counts as mutable.
+		if bound, err := codec.Bind(slot); !s.Fresh && (err != nil || !bound.Immutable()) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *combiner) finish() {
 	if c.sorter == nil {
-		c.drain(next)
+		c.drain(c.next)
 		return
 	}
 	defer c.sorter.Reset()
@@ -113,7 +144,7 @@ func (c *combiner) run(next func()) {
 }
 
 func (c *combiner) applyBatch() {
-	if numbers := c.index.Flush(); len(numbers) > 0 {
+	if numbers := c.index.InsertAll(&c.batch); len(numbers) > 0 {
 		c.cells.Apply(numbers)
 		c.added(len(numbers), numbers[0])
 	}
@@ -135,7 +166,7 @@ func (c *combiner) review(latest int32) {
 	full := used > limit-limit/8
 
 	// Across a network each record costs far more, so combining gets longer to pay.
-	patience := int64(32 << 10)
+	patience := int64(128 << 10)
 	if c.task.Resources.Remote {
 		patience = 1 << 20
 	}

@@ -20,26 +20,51 @@ type Joined struct {
 // JoinStep returns the function to call for each joined row.
 type JoinStep func(j *Joined) (each func())
 
-// Join adds a node that joins two parents by key. It keeps the unmatched
-// records of the sides that keep names.
-func Join(at plan.Place, left, right *plan.Node, value reflect.Type, keep [2]bool, how Shuffling, step JoinStep) *plan.Node {
-	n := exchange(at, Types{left.Key, value}, how, left, right)
+// Stash moves records from one slot to another, a batch at a time.
+type Stash interface {
+	Put(i int) // holds what is in the first slot as the ith
+	Get(i int) // puts the ith in the second slot
+}
+
+// NewStash returns a Stash between two *T.
+func NewStash[T any](from, to any) Stash { return &stash[T]{from: from.(*T), to: to.(*T)} }
+
+type stash[T any] struct {
+	from, to *T
+	held     [spill.BatchSize]T
+}
+
+func (s *stash[T]) Put(i int) { s.held[i] = *s.from }
+func (s *stash[T]) Get(i int) { *s.to = s.held[i] }
+
+// Joining is what a join needs to know of the user's types and function.
+type Joining struct {
+	Value reflect.Type
+	Keep  [2]bool // the sides whose unmatched records are kept
+	Step  JoinStep
+	// NewStash, for the keys and for each side's values:
+	Keys   func(from, to any) Stash
+	Values [2]func(from, to any) Stash
+}
+
+// Join adds a node that joins two parents by key.
+func Join(at plan.Place, left, right *plan.Node, how Shuffling, with Joining) *plan.Node {
+	n := exchange(at, Types{left.Key, with.Value}, how, left, right)
 	want := how.in(at.Graph)
 	n.Settle = func(d plan.Driver, parents []*plan.Layout) (*plan.Layout, error) {
-		return d.Join(n, want, parents, keep)
+		return d.Join(n, want, parents, with.Keep)
 	}
 	n.Open = func(t *plan.Task, s *plan.Split) plan.Stream {
 		side := plan.JoinSide(s.Data[0])
-		j := &joiner{task: t, node: n, keep: keep, built: int(side & plan.BuildRight)}
+		j := &joiner{task: t, node: n, with: with, built: int(side & plan.BuildRight)}
 		j.probed = 1 - j.built
 		j.builtIn, j.probedIn = openInput(t, n, s, j.built), openInput(t, n, s, j.probed)
 		j.probe = j.probedIn.stream(true)
-		j.Out = plan.Stream{Key: j.probe.Key, Value: plan.NewSlot(value)}
-		j.Values[j.probed], j.Values[j.built] = j.probe.Value, plan.NewSlot(j.builtIn.types.Value)
+		j.Out, j.Values = typesOf(n).slots(), [2]any{plan.NewSlot(left.Value), plan.NewSlot(right.Value)}
 		if side&plan.BuildOnce != 0 {
 			j.Out.Run = func(next func()) {
 				j.Next = next
-				j.each = step(&j.Joined)
+				j.each = with.Step(&j.Joined)
 				j.hashJoin(j.sharedTable())
 			}
 			return j.Out
@@ -48,7 +73,7 @@ func Join(at plan.Place, left, right *plan.Node, value reflect.Type, keep [2]boo
 		j.Out.Run = func(next func()) {
 			defer share.Release()
 			j.Next = next
-			j.each = step(&j.Joined)
+			j.each = with.Step(&j.Joined)
 			j.run(share)
 		}
 		return j.Out
@@ -57,12 +82,12 @@ func Join(at plan.Place, left, right *plan.Node, value reflect.Type, keep [2]boo
 }
 
 // joiner joins one partition: by hashing one side if that fits in memory, and
-// otherwise by sorting both. Once the probed side has run, its slots are free.
+// otherwise by sorting both.
 type joiner struct {
 	Joined
 	task              *plan.Task
 	node              *plan.Node
-	keep              [2]bool
+	with              Joining
 	built, probed     int // sides
 	builtIn, probedIn input
 	probe             plan.Stream
@@ -92,6 +117,7 @@ func (j *joiner) sharedTable() *spill.Table {
 	table, err := j.task.Host.Share(wire.HashOf(append(identity, "join"...)), func() (any, int64, error) {
 		table := &spill.Table{}
 		j.builtIn.each(table.Add)
+		table.Flush()
 		return table, table.Bytes(), nil
 	})
 	j.task.Must(j.node, err)
@@ -108,6 +134,7 @@ func (j *joiner) run(share *spill.Share) {
 		}
 		if table.Add(key, payload); 4*table.Bytes() > 3*share.Limit() {
 			sorted = spill.NewSorter(half)
+			table.Flush()
 			table.Drain(func(number int32, key []byte) {
 				table.Payloads(number, func(payload []byte) { sorted.Add(key, payload) })
 			})
@@ -115,6 +142,7 @@ func (j *joiner) run(share *spill.Share) {
 		}
 	})
 	if sorted == nil {
+		table.Flush()
 		j.hashJoin(table)
 		return
 	}
@@ -126,35 +154,55 @@ func (j *joiner) run(share *spill.Share) {
 }
 
 func (j *joiner) hashJoin(table *spill.Table) {
-	// While the probed side runs, a key in a payload must not overwrite its own.
-	key, coder := plan.BindKey(j.Out.Key), plan.NewCoder(plan.Stream{Key: plan.NewSlot(j.node.Key), Value: j.Values[j.built]}, true)
+	coder := plan.NewCoder(j.slots(j.built), true)
 	match := func(payload []byte) {
 		j.task.Check()
 		j.task.Must(j.node, coder.DecodePayload(payload))
 		j.each()
 	}
 	var matched []bool
-	if j.keep[j.built] {
+	if j.with.Keep[j.built] {
 		matched = make([]bool, table.Len())
 	}
 	noMatch := j.missing(j.built)
 	j.Found[j.probed] = true
-	j.probe.Run(func() {
-		if number := table.Find(key.Bytes()); number >= 0 {
+	keys, values := j.with.Keys(j.probe.Key, j.Out.Key), j.with.Values[j.probed](j.probe.Value, j.Values[j.probed])
+	var batch spill.Batch
+	flush := func() {
+		for i, number := range table.FindAll(&batch) {
+			if number < 0 && !j.with.Keep[j.probed] {
+				continue
+			}
+			keys.Get(i)
+			values.Get(i)
+			if number < 0 {
+				noMatch()
+				j.each()
+				continue
+			}
 			if j.Found[j.built] = true; matched != nil {
 				matched[number] = true
 			}
 			table.Payloads(number, match)
-		} else if j.keep[j.probed] {
-			noMatch()
-			j.each()
+		}
+	}
+	key, size := plan.BindKey(j.probe.Key), 1
+	if holdable(j.probe) {
+		size = spill.BatchSize
+	}
+	j.probe.Run(func() {
+		waiting := batch.Add(key.Bytes())
+		keys.Put(waiting - 1)
+		if values.Put(waiting - 1); waiting == size {
+			flush()
 		}
 	})
+	flush()
 	if matched == nil {
 		return
 	}
 	j.missing(j.probed)()
-	j.Found[j.built], coder = true, plan.NewCoder(j.slots(j.built), true)
+	j.Found[j.built] = true
 	table.Drain(func(number int32, key []byte) {
 		if !matched[number] {
 			table.Payloads(number, func(payload []byte) {
@@ -175,10 +223,10 @@ func (j *joiner) mergeJoin(outer, inner *Group) {
 		switch {
 		case outer.present && inner.present:
 			outer.Each(outer.Epoch, rows)
-		case outer.present && j.keep[j.probed]:
+		case outer.present && j.with.Keep[j.probed]:
 			noInner()
 			outer.Each(outer.Epoch, row)
-		case inner.present && j.keep[j.built]:
+		case inner.present && j.with.Keep[j.built]:
 			noOuter()
 			rows()
 		}

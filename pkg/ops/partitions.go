@@ -67,17 +67,7 @@ func regroup(at plan.Place, parent *plan.Node, choose func(parent *plan.Layout) 
 	n := add(at, typesOf(parent), parent)
 	n.Settle = func(_ plan.Driver, parents []*plan.Layout) (*plan.Layout, error) {
 		first, ends := choose(parents[0])
-		bounds := append([]int{first}, ends...)
-		l, splits := over(parents, len(ends))
-		l.Identity = fmt.Append(nil, bounds)
-		l.Split = func(i int, d *plan.Draft) plan.Split {
-			s := plan.Split{Partition: i}
-			for p := bounds[i]; p < bounds[i+1]; p++ {
-				s.Parents = append(s.Parents, splits[0](p, d))
-			}
-			return s
-		}
-		return l, nil
+		return runsOf(parents, first, ends), nil
 	}
 	n.Open = func(t *plan.Task, s *plan.Split) plan.Stream {
 		if len(s.Parents) == 1 {
@@ -94,6 +84,21 @@ func regroup(at plan.Place, parent *plan.Node, choose func(parent *plan.Layout) 
 		return out
 	}
 	return n
+}
+
+// runsOf lays out partitions whose Splits have those of a run of the parent's.
+func runsOf(parents []*plan.Layout, first int, ends []int) *plan.Layout {
+	bounds := append([]int{first}, ends...)
+	l, splits := over(parents, len(ends))
+	l.Identity = fmt.Append(nil, bounds)
+	l.Split = func(i int, d *plan.Draft) plan.Split {
+		s := plan.Split{Partition: i}
+		for p := bounds[i]; p < bounds[i+1]; p++ {
+			s.Parents = append(s.Parents, splits[0](p, d))
+		}
+		return s
+	}
+	return l
 }
 
 func evenRuns(total, runs int) (ends []int) {

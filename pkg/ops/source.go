@@ -89,6 +89,7 @@ func Parallelize(at plan.Place, slice any, partitions int) *plan.Node {
 // decoded returns a stream of the records in frames.
 func decoded(t *plan.Task, n *plan.Node, types Types, keyed bool, frames func(yield func(records []byte))) plan.Stream {
 	out := types.slots()
+	out.Fresh = true
 	out.Run = func(next func()) {
 		coder := plan.NewCoder(out, keyed)
 		frames(func(records []byte) {

@@ -19,6 +19,8 @@ type Layout struct {
 	Bytes int64
 	// Partitioner, if not nil, says which partition holds any given key.
 	Partitioner *Partitioner
+	// Elastic says that the engine chose the partitions, so a task may take several.
+	Elastic bool
 
 	Parents []*Layout    // computed in the same task
 	Stages  []*dag.Stage // read by Split
@@ -60,7 +62,7 @@ func (d *Draft) Read(reads ...dag.Read) []int {
 
 // Narrow returns a layout whose partitions are those of parent, Splits and all.
 func Narrow(parent *Layout) *Layout {
-	return &Layout{Partitions: parent.Partitions, Split: parent.Split, Bytes: parent.Bytes, Parents: []*Layout{parent}}
+	return &Layout{Partitions: parent.Partitions, Split: parent.Split, Bytes: parent.Bytes, Elastic: parent.Elastic, Parents: []*Layout{parent}}
 }
 
 // Driver is one Run, as its nodes and values see it. It is safe for concurrent use.

@@ -20,6 +20,9 @@ import (
 type Stream struct {
 	Key, Value any
 	Run        func(next func())
+	// Fresh says that no later record reuses what this one points to. The
+	// user's code may, so its records can be held only if they are immutable.
+	Fresh bool
 }
 
 // While runs the stream until more returns false.
@@ -102,9 +105,14 @@ func (t *Task) Check() {
 // Must unwinds the task if err is not nil, naming the operator.
 func (t *Task) Must(n *Node, err error) {
 	if err != nil {
-		t.Stop(n.Blame(err))
-		t.Check()
+		t.fail(n, err)
 	}
+}
+
+// fail is apart so that Must is inlined.
+func (t *Task) fail(n *Node, err error) {
+	t.Stop(n.Blame(err))
+	t.Check()
 }
 
 // Blame puts the operator's name before an error, and keeps its kind.

@@ -17,6 +17,7 @@ type dataset struct {
 	stage       *dag.Stage
 	partitioner *plan.Partitioner
 	bytes       int64
+	elastic     bool
 	release     func()
 }
 
@@ -24,7 +25,7 @@ type dataset struct {
 func (d *dataset) layout() *plan.Layout {
 	s := d.stage
 	return &plan.Layout{
-		Partitions: s.Partitions, Bytes: d.bytes, Partitioner: d.partitioner, Stages: []*dag.Stage{s},
+		Partitions: s.Partitions, Bytes: d.bytes, Elastic: d.elastic, Partitioner: d.partitioner, Stages: []*dag.Stage{s},
 		Split: func(i int, draft *plan.Draft) plan.Split {
 			return plan.Split{Partition: i, Reads: draft.Read(dag.Read{Stage: s, Maps: dag.Span{Lo: i, Hi: i + 1}, Buckets: dag.Span{Hi: 1}})}
 		},
@@ -33,7 +34,7 @@ func (d *dataset) layout() *plan.Layout {
 
 // blocks describes l's partitions as blocks, which they may be already.
 func (r *run) blocks(l *plan.Layout) (d *dataset, err error) {
-	d = &dataset{partitioner: l.Partitioner, bytes: l.Bytes}
+	d = &dataset{partitioner: l.Partitioner, bytes: l.Bytes, elastic: l.Elastic}
 	if l.Cached {
 		d.stage = l.Stages[0]
 	} else {

@@ -16,6 +16,7 @@ type exchange struct {
 	mapped  []*mapped // by parent; nil for one that stays in place
 	by      plan.Partitioner
 	stride  int
+	elastic bool
 	// like is a partitioner upstream, whose cut is taken if it suits, so that a
 	// later join of the two needs no shuffle.
 	like *plan.Partitioner
@@ -36,7 +37,7 @@ func (r *run) Shuffle(n *plan.Node, want plan.Partitioning, parents []*plan.Layo
 // route chooses the routing, and the parents that must move. It also fixes the
 // cut, unless that is to follow from the map tasks' output.
 func (r *run) route(n *plan.Node, want plan.Partitioning, parents []*plan.Layout) (*exchange, error) {
-	x := &exchange{run: r, node: n, parents: parents, mapped: make([]*mapped, len(parents))}
+	x := &exchange{run: r, node: n, parents: parents, mapped: make([]*mapped, len(parents)), elastic: want.Partitions == 0}
 	var estimate int64
 	var maps int
 	for _, p := range parents {
@@ -212,7 +213,7 @@ func (x *exchange) bytes(side int) int64 {
 
 // layout makes the tasks into partitions, each with data for its operator.
 func (x *exchange) layout(tasks []task, data func(task) []byte) *plan.Layout {
-	l := &plan.Layout{Partitions: len(tasks)}
+	l := &plan.Layout{Partitions: len(tasks), Elastic: x.elastic}
 	if by := x.by; by.Scheme != plan.RoundRobin {
 		l.Partitioner = &by
 	}
@@ -222,6 +223,7 @@ func (x *exchange) layout(tasks []task, data func(task) []byte) *plan.Layout {
 		if l.Bytes += x.bytes(side); m != nil {
 			l.Stages = append(l.Stages, m.stage)
 		} else {
+			l.Elastic = l.Elastic && x.parents[side].Elastic
 			l.Parents, inPlace[side] = append(l.Parents, x.parents[side]), x.parents[side].Split
 		}
 	}

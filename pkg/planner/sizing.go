@@ -37,7 +37,7 @@ func SizingFor(s *backend.Services, taskCores int) Sizing {
 			Cores: cores, MinTask: 256 << 10, MaxTask: 128 << 20,
 			MinPartition: 64 << 10, MaxPartition: min(8<<20, s.Memory/16),
 			MaxBuckets: 4096, CheapReads: math.MaxInt, MaxReads: 16 << 20,
-			MaxBroadcast: min(4<<20, s.Memory/32),
+			MaxBroadcast: min(128<<20, s.Memory*int64(s.Cores)/32),
 		}
 	}
 	// A new bucket serves about 5,500 reads a second, so tasks are as large as

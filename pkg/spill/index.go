@@ -15,18 +15,7 @@ type Index struct {
 	shift uint
 	count int
 	long  []byte // the keys that do not fit in a cell, each after its length
-
-	staged     [Batch]cell
-	stagedLong [Batch][]byte
-	stagedKeys []byte
-	numbers    [Batch]int32
-	waiting    int
-	touched    uint32 // keeps the compiler from dropping the early loads
 }
-
-// Batch is how many keys can be staged. Looking several up together lets their
-// cache misses overlap.
-const Batch = 64
 
 // A cell holds a short key itself, so most lookups touch one cache line.
 type cell struct {
@@ -111,9 +100,12 @@ func (x *Index) insert(c cell, key []byte, home uint64) int32 {
 
 // reserve makes room for n more keys.
 func (x *Index) reserve(n int) {
-	if 2*(x.count+n) <= len(x.table) {
-		return
+	if 2*(x.count+n) > len(x.table) {
+		x.grow(n)
 	}
+}
+
+func (x *Index) grow(n int) {
 	old := x.table
 	size := bits.Len(uint(2*(x.count+n) - 1))
 	x.table, x.shift = make([]cell, 1<<size), uint(64-size)
@@ -139,52 +131,6 @@ func (x *Index) Insert(key []byte) int32 {
 	x.reserve(1)
 	c := cellOf(key)
 	return x.insert(c, key, x.home(c))
-}
-
-// Find returns the key's number, or -1.
-func (x *Index) Find(key []byte) int32 {
-	if x.count == 0 {
-		return -1
-	}
-	c := cellOf(key)
-	return int32(x.search(c, key, x.home(c)).number) - 1
-}
-
-// Stage copies a key for the next Flush, and returns how many are waiting. At
-// most Batch may wait.
-func (x *Index) Stage(key []byte) int {
-	i := x.waiting
-	x.staged[i] = cellOf(key)
-	if len(key) > shortKey {
-		start := len(x.stagedKeys)
-		x.stagedKeys = append(x.stagedKeys, key...)
-		x.stagedLong[i] = x.stagedKeys[start:]
-	}
-	x.waiting++
-	return x.waiting
-}
-
-// Flush inserts the staged keys and returns their numbers, which are valid
-// until the next Flush.
-func (x *Index) Flush() []int32 {
-	staged := x.staged[:x.waiting]
-	x.reserve(len(staged))
-	var homes [Batch]uint64
-	var touched uint32
-	for i, c := range staged {
-		homes[i] = x.home(c)
-		touched += x.table[homes[i]].number
-	}
-	x.touched = touched
-	for i, c := range staged {
-		if at := &x.table[homes[i]]; at.head == c.head && at.tail == c.tail && at.number != 0 && c.tail < longTag {
-			x.numbers[i] = int32(at.number - 1)
-		} else {
-			x.numbers[i] = x.insert(c, x.stagedLong[i], homes[i])
-		}
-	}
-	x.waiting, x.stagedKeys = 0, x.stagedKeys[:0]
-	return x.numbers[:len(staged)]
 }
 
 // Len is the number of distinct keys.

@@ -11,6 +11,7 @@ type Sorter struct {
 	entries []entry
 	radix   radix
 	sorted  bool
+	touched uint32
 	levels  []level // runs on disk; a higher level's are longer and older
 }
 
@@ -130,9 +131,26 @@ func (s *Sorter) finish() {
 }
 
 func (s *Sorter) scanMemory(yield func(key, payload []byte)) {
-	for _, e := range s.entries {
+	for i, e := range s.entries {
+		s.lookAhead(i)
 		yield(s.records.record(e.ref))
 	}
+}
+
+// lookAhead now and then loads the records after the ith: see Batch.
+func (s *Sorter) lookAhead(i int) {
+	if i%BatchSize == 0 {
+		s.touchFrom(i)
+	}
+}
+
+func (s *Sorter) touchFrom(i int) {
+	var refs [BatchSize]ref
+	entries := s.entries[i:min(len(s.entries), i+BatchSize)]
+	for j, e := range entries {
+		refs[j] = e.ref
+	}
+	s.touched += s.records.touch(refs[:len(entries)])
 }
 
 func (s *Sorter) merge() *merger {
@@ -156,7 +174,7 @@ func (s *Sorter) Scan(yield func(key, payload []byte)) {
 // Payloads is like Scan, but can be stopped.
 func (s *Sorter) Payloads(yield func(payload []byte) bool) {
 	if s.finish(); len(s.levels) == 0 {
-		s.yieldEntries(s.entries, yield)
+		s.yieldEntries(0, len(s.entries), yield)
 		return
 	}
 	for m := s.merge(); len(m.heap) > 0 && yield(m.heap[0].payload); {
@@ -164,8 +182,9 @@ func (s *Sorter) Payloads(yield func(payload []byte) bool) {
 	}
 }
 
-func (s *Sorter) yieldEntries(entries []entry, yield func(payload []byte) bool) {
-	for _, e := range entries {
+func (s *Sorter) yieldEntries(lo, hi int, yield func(payload []byte) bool) {
+	for i, e := range s.entries[lo:hi] {
+		s.lookAhead(lo + i)
 		if _, payload := s.records.record(e.ref); !yield(payload) {
 			return
 		}
@@ -225,6 +244,7 @@ func (g *Groups) Next() bool {
 		if whole {
 			continue
 		}
+		s.lookAhead(g.hi)
 		if key, _ := s.records.record(s.entries[g.hi].ref); !bytes.Equal(key, g.Key) {
 			break
 		}
@@ -255,7 +275,7 @@ func (g *Groups) nextOnDisk() bool {
 // Payloads yields the current key's payloads. It may be repeated, and nested.
 func (g *Groups) Payloads(yield func(payload []byte) bool) {
 	if g.merger == nil {
-		g.sorter.yieldEntries(g.sorter.entries[g.lo:g.hi], yield)
+		g.sorter.yieldEntries(g.lo, g.hi, yield)
 		return
 	}
 	for _, s := range g.stretch {

@@ -95,24 +95,29 @@ func FuzzSorter(f *testing.F) {
 
 func TestIndexNumbersKeysInOrderOfArrival(t *testing.T) {
 	for seed := range uint64(20) {
-		var x Index
+		var x Table
+		var b Batch
 		var keys, drained []string
 		numbers := map[string]int32{}
-		for batch := range slices.Chunk(randomRecords(rand.New(rand.NewPCG(seed, 0)), 5000), Batch) {
+		for batch := range slices.Chunk(randomRecords(rand.New(rand.NewPCG(seed, 0)), 5000), BatchSize) {
 			var want []int32
 			for _, r := range batch {
 				if _, known := numbers[r.key]; !known {
 					numbers[r.key], keys = int32(len(keys)), append(keys, r.key)
 				}
 				want = append(want, numbers[r.key])
-				x.Stage([]byte(r.key))
+				b.Add([]byte(r.key))
+				x.Add([]byte(r.key), nil)
 			}
-			if got := x.Flush(); !slices.Equal(got, want) {
+			x.Flush()
+			if got := x.InsertAll(&b); !slices.Equal(got, want) {
 				t.Fatalf("seed %d: got numbers %v, want %v", seed, got, want)
 			}
 		}
 		for key, number := range numbers {
-			if x.Find([]byte(key)) != number || x.Insert([]byte(key)) != number || x.Find([]byte(key+"?")) != -1 {
+			b.Add([]byte(key))
+			b.Add([]byte(key + "?"))
+			if !slices.Equal(x.FindAll(&b), []int32{number, -1}) || x.Insert([]byte(key)) != number {
 				t.Fatalf("seed %d: %q is not under %d alone", seed, key, number)
 			}
 		}

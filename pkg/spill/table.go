@@ -8,6 +8,8 @@ type Table struct {
 	payloads arena
 	firsts   []row // by key number: most keys have no other row
 	others   []row
+	batch    Batch
+	waiting  [BatchSize]ref
 }
 
 type row struct {
@@ -18,10 +20,22 @@ type row struct {
 
 const rowBytes = 16
 
-// Add copies a record into the table.
+// Add copies a record into the table. Flush must follow the last.
 func (t *Table) Add(key, payload []byte) {
-	number := t.Insert(key)
-	r := row{ref: t.payloads.add(nil, payload)}
+	waiting := t.batch.Add(key)
+	if t.waiting[waiting-1] = t.payloads.add(nil, payload); waiting == BatchSize {
+		t.Flush()
+	}
+}
+
+// Flush makes the records added so far visible.
+func (t *Table) Flush() {
+	for i, number := range t.InsertAll(&t.batch) {
+		t.link(number, row{ref: t.waiting[i]})
+	}
+}
+
+func (t *Table) link(number int32, r row) {
 	if int(number) == len(t.firsts) {
 		t.firsts = append(t.firsts, r)
 		return
