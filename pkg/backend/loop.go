@@ -161,7 +161,7 @@ func (b *Backend) open(a dag.Open) {
 	}
 	j := b.jobs[a.Job.ID]
 	b.tasks.Open(tasks.Set{
-		Stage: a.Number, Job: a.Job.Run, Pool: j.pool, Cores: max(s.Cores, 1), MaxTasks: s.MaxTasks,
+		Stage: a.Number, Job: a.Job.Run, Pool: j.pool, Cores: max(s.Cores, 1), MaxTasks: s.MaxTasks, Capped: s.Capped,
 		MaxFailures: cmp.Or(s.MaxFailures, b.config.MaxFailures), Terms: s.Terms,
 		Speculate: b.config.Speculation, SideEffects: s.SideEffects,
 	})

@@ -43,6 +43,8 @@ type Stage struct {
 	Cores int
 	// MaxTasks caps the tasks that run at once. Zero is no cap.
 	MaxTasks int
+	// Capped names the operator that MaxTasks protects. Stages that compute it share the cap.
+	Capped string
 	// MaxFailures is how often a task may fail. Zero leaves it to the application.
 	MaxFailures int
 	// Terms apply to its tasks from their first attempt.

@@ -91,6 +91,8 @@ func TestAFailureStaysWithItsItem(t *testing.T) {
 					panic("oh")
 				case n == 400:
 					runtime.Goexit()
+				case n == 500:
+					return "", (*os.PathError)(nil)
 				case n%100 == 1 && task.Attempt() < 2:
 					return "", errors.New("not yet")
 				}
@@ -99,7 +101,7 @@ func TestAFailureStaysWithItsItem(t *testing.T) {
 			if took := time.Since(start); took < 350*time.Millisecond {
 				t.Errorf("four attempts took %v, so there was no back-off", took)
 			}
-			failures := map[int]string{100: "always", 200: "never", 300: "func_test.go", 400: "Goexit"}
+			failures := map[int]string{100: "always", 200: "never", 300: "func_test.go", 400: "Goexit", 500: "nil pointer"}
 			for i, r := range results {
 				want := 1
 				if i%100 == 1 {

@@ -4,13 +4,27 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/mayfly/mayfly/pkg/aws"
 	"github.com/mayfly/mayfly/pkg/internal/settings"
 	"github.com/mayfly/mayfly/pkg/redact"
 )
 
-const secretPrefix = "MAYFLY_SECRET_"
+const (
+	secretPrefix = "MAYFLY_SECRET_"
+	// secretPause is how long an error stands, so that a million items do not each
+	// pay to learn that a secret is missing.
+	secretPause = 200 * time.Millisecond
+)
+
+type secretCell struct {
+	mu    sync.Mutex
+	value string
+	err   error
+	read  time.Time
+}
 
 type (
 	secretKey  string
@@ -24,12 +38,19 @@ type (
 // For work without AWS, a variable stands in for the secret:
 // MAYFLY_SECRET_PROD_DB for "prod/db".
 func (t *Task) Secret(name string) (string, error) {
-	value, err := t.resource(secretKey(name), func(*Task) (any, func(), error) {
-		secret, err := t.readSecret(name)
-		redact.Process.Add(secret)
-		return secret, nil, err
-	})
-	return as[string](value), err
+	cell, _ := t.resource(secretKey(name), func(*Task) (any, func(), error) { return &secretCell{}, nil, nil })
+	s := cell.(*secretCell)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.read.IsZero() || s.err != nil && time.Since(s.read) > secretPause {
+		value, err := t.readSecret(name)
+		if err != nil && t.Context().Err() != nil {
+			return "", err // it says nothing of the secret
+		}
+		redact.Process.Add(value)
+		s.value, s.err, s.read = value, err, time.Now()
+	}
+	return s.value, s.err
 }
 
 func (t *Task) readSecret(name string) (secret string, err error) {

@@ -240,6 +240,18 @@ func TestRateLimitHoldsOverManySmallTasks(t *testing.T) {
 	}
 }
 
+func TestStagesThatComputeOneOperatorShareItsRate(t *testing.T) {
+	const records, rate = 30, 200
+	app, start := open(t, mayfly.Master("local[8]")), time.Now()
+	compute(t, app, func(p *mayfly.Plan) mayfly.Value[mayfly.Pair[int64, []int64]] {
+		limited := p.Range(0, records, 2).TryMap(func(_ context.Context, n int64) (int64, error) { return n, nil }, mayfly.RateLimit(rate))
+		return mayfly.Both(limited.Count(), limited.Collect())
+	})
+	if took := time.Since(start); took < 2*records*time.Second/rate {
+		t.Errorf("%d calls took %v", 2*records, took)
+	}
+}
+
 func TestBadLimitsAreRefused(t *testing.T) {
 	app := open(t)
 	for want, limit := range map[string]mayfly.Limit{

@@ -67,7 +67,13 @@ func (c *Call) End() {
 // run calls f on this goroutine, and turns a panic into an error.
 func (c *Call) run(f func(*Call) error) error {
 	defer c.End()
-	return plan.Catch(func() error { return f(c) })
+	return plan.Catch(func() error {
+		err := f(c)
+		if err != nil {
+			plan.NewItemError(err, 0) // its methods are the user's code too, and panic for a nil pointer
+		}
+		return err
+	})
 }
 
 // isolate is run on a goroutine of its own, with a timeout unless that is zero.

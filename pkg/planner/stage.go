@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -74,7 +75,7 @@ func (r *run) stage(l *plan.Layout, spec plan.Spec) (*dag.Stage, error) {
 			s.MaxFailures = min(cmp.Or(s.MaxFailures, n.MaxFailures), n.MaxFailures)
 		}
 		if n.MaxTasks > 0 && (s.MaxTasks == 0 || n.MaxTasks < s.MaxTasks) {
-			s.MaxTasks = n.MaxTasks
+			s.MaxTasks, s.Capped = n.MaxTasks, cmp.Or(s.Capped, fmt.Sprint(r.serial, "/", n.ID))
 		}
 		if len(s.Operators) < maxOperators {
 			s.Operators = append(s.Operators, n.String())

@@ -73,7 +73,11 @@ func comparePools(a, b *pool) int {
 
 // place keeps a set in its pool's heap exactly while it has a task to launch.
 func (t *set) place() {
-	ready := len(t.queue) > 0 && (t.MaxTasks == 0 || t.launched < t.MaxTasks)
+	launched := t.launched
+	for _, rival := range t.rivals {
+		launched += rival.launched
+	}
+	ready := len(t.queue) > 0 && (t.MaxTasks == 0 || launched < t.MaxTasks)
 	switch {
 	case ready && t.index < 0:
 		heap.Push(&t.pool.ready, t)

@@ -28,9 +28,10 @@ type Set struct {
 	Stage       int
 	Job         int
 	Pool        string
-	Cores       int // for each task
-	MaxTasks    int // at once; zero for no cap
-	MaxFailures int // of one partition
+	Cores       int    // for each task
+	MaxTasks    int    // at once; zero for no cap
+	Capped      string // if not empty, the tasks of all sets with the same count towards MaxTasks
+	MaxFailures int    // of one partition
 	Speculate   bool
 	Terms       wire.Terms // that each partition starts with
 	// SideEffects rules out all that can run a task twice when nothing is wrong:
@@ -46,9 +47,10 @@ type set struct {
 	slots map[int]*slot
 	queue []*slot // in launch order; entries that are no longer queued are skipped
 
-	queued   int // slots, those in Scheduler.parked included
-	launched int // tasks
-	demand   int // its part of Scheduler.demand
+	queued   int    // slots, those in Scheduler.parked included
+	launched int    // tasks
+	rivals   []*set // the other open ones with the same Capped
+	demand   int    // its part of Scheduler.demand
 
 	durations []time.Duration // of the winners
 	sorted    int             // durations[:sorted] is in order
@@ -156,6 +158,13 @@ func (s *Scheduler) emit(a Action) { s.actions = append(s.actions, a) }
 // Open adds a set with no partitions.
 func (s *Scheduler) Open(description Set) {
 	t := &set{Set: description, pool: s.pool(description.Pool), index: -1, slots: map[int]*slot{}}
+	if t.Capped != "" {
+		for _, other := range s.sets {
+			if other.Capped == t.Capped {
+				t.rivals, other.rivals = append(t.rivals, other), append(other.rivals, t)
+			}
+		}
+	}
 	t.pool.sets++
 	s.widths[t.Cores]++
 	s.sets[t.Stage] = t
@@ -167,6 +176,9 @@ func (s *Scheduler) Close(stage int) {
 	delete(s.sets, stage)
 	t.queue = nil
 	t.place()
+	for _, rival := range t.rivals {
+		rival.rivals = without(rival.rivals, t)
+	}
 	if s.widths[t.Cores]--; s.widths[t.Cores] == 0 {
 		delete(s.widths, t.Cores)
 	}
@@ -263,6 +275,9 @@ func (s *Scheduler) update(t *set) {
 	s.demand += tasks*t.Cores - t.demand
 	t.demand = tasks * t.Cores
 	t.place()
+	for _, rival := range t.rivals {
+		rival.place()
+	}
 }
 
 // Demand returns the cores that the tasks could use now, the most that one task
