@@ -81,7 +81,8 @@ func (f *Func[A, R]) Map(ctx context.Context, app *App, in []A, opts ...RunOptio
 // Call is Map for a single input.
 func (f *Func[A, R]) Call(ctx context.Context, app *App, arg A, opts ...RunOption) (R, error) {
 	var only Result[R]
-	for _, only = range f.Map(ctx, app, []A{arg}, opts...) { //nolint:revive // leaving the loop would cancel the task's last report
+	for _, only = range f.Map(ctx, app, []A{arg}, opts...) {
+		// Leaving the loop would cancel the task's last report.
 	}
 	return only.Value, only.Err
 }

@@ -214,7 +214,7 @@ func TestAnInterruptedMapAccountsForEveryItem(t *testing.T) {
 			case n == 20 && name == "cancel":
 				cancel()
 			case n == 20:
-				go app.Close() //nolint:errcheck // open's clean-up checks it
+				go app.Close() // open's clean-up checks it
 			case n > 20:
 				<-task.Context().Done()
 				return "", task.Context().Err()

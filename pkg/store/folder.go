@@ -87,7 +87,7 @@ func (r *fileRange) Read(p []byte) (int, error) {
 	n, err := r.file.ReadAt(p[:min(int64(len(p)), r.left)], r.offset)
 	r.offset += int64(n)
 	r.left -= int64(n)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = fmt.Errorf("%s was cut short: %w", r.file.Name(), ErrConflict)
 	}
 	return n, err

@@ -270,7 +270,8 @@ func (s suite) list() {
 	s.lists("a", keys[1:6]...)
 	s.lists("a/b", "a/b/c", "a/bc")
 	s.lists("a/b/", "a/b/c")
-	for range s.store.List(s.ctx, "a/") {
+	for _, err := range s.store.List(s.ctx, "a/") {
+		s.is("a List that is left early", err, nil)
 		break
 	}
 	s.is("Delete", s.store.Delete(s.ctx, "a/b/c", "missing", "b"), nil)
