@@ -56,7 +56,7 @@ func synthesise(t *testing.T, stack awscdk.Stack, props infra.Props) template {
 	tp := template{t, assertions.Template_FromStack(stack, nil), *awscdk.Stage_Of(stack).Outdir()}
 	notes := assertions.Annotations_FromStack(stack)
 	for _, note := range slices.Concat(*notes.FindError(new("*"), assertions.Match_AnyValue()), *notes.FindWarning(new("*"), assertions.Match_AnyValue())) {
-		t.Errorf("%s: %v", *note.Id, note.Entry.Data)
+		t.Error(tp.text(note))
 	}
 	t.Run("cfn-lint", func(t *testing.T) {
 		// W3005 is the CDK's habit of stating a dependency that a reference implies.

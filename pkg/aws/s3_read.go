@@ -102,7 +102,7 @@ func (o *objectReader) Read(p []byte) (int, error) {
 			if err == nil {
 				_, err = io.Copy(io.Discard, o.body)
 			}
-			if err != nil && err != io.EOF {
+			if err != nil && !errors.Is(err, io.EOF) {
 				o.err = o.bucket.fail(err, "", o.key)
 				return 0, o.err
 			}

@@ -29,10 +29,10 @@ func TestUndeletedMessageComesAgain(t *testing.T) {
 		}
 		start := time.Now()
 		var receipt string
-		for i := range time.Duration(3) {
+		for i := range 3 {
 			messages, err := q.Receive(t.Context(), 1, time.Hour)
-			if err != nil || len(messages) != 1 || time.Since(start) != i*queue.Visibility {
-				t.Fatalf("delivery %d: %v, %v after %v", int(i), messages, err, time.Since(start))
+			if err != nil || len(messages) != 1 || time.Since(start) != time.Duration(i)*queue.Visibility {
+				t.Fatalf("delivery %d: %v, %v after %v", i, messages, err, time.Since(start))
 			}
 			// The receipt of an earlier delivery does not acknowledge this one.
 			if err := q.Delete(t.Context(), receipt); err != nil {
