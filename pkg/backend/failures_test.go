@@ -75,10 +75,11 @@ func TestEveryMessageTwice(t *testing.T) {
 func TestATaskThatAlwaysFails(t *testing.T) {
 	inWorld(t, simulate.Config{}, backend.Config{}, func(w *world) {
 		var attempts []int
-		err := w.expectError(w.flat("bad at job.go:7", 8, time.Second, on(3, func(_ context.Context, e *executor.Execution, _ *executor.Resources) error {
+		_, _, err := w.job(w.flat("bad at job.go:7", 8, time.Second, on(3, func(_ context.Context, e *executor.Execution, _ *executor.Resources) error {
 			attempts = append(attempts, e.Task.Attempt)
 			panic("no such customer")
-		})), "bad at job.go:7", "partition 3 (piece 3)", "failed 4 times", "panic: no such customer")
+		})))
+		w.checkError(err, "bad at job.go:7", "partition 3 (piece 3)", "failed 4 times", "panic: no such customer")
 		if f, ok := errors.AsType[*wire.Failure](err); !ok || !strings.Contains(f.Stack, "failures_test.go") {
 			w.Errorf("the error has no stack of the task: %v", err)
 		}

@@ -94,7 +94,7 @@ func TestATaskGoesElsewhereWhenItsExecutorIsBusy(t *testing.T) {
 
 func TestPools(t *testing.T) {
 	pools := []tasks.Pool{{Name: "second", Weight: 3}}
-	for mode, want := range map[string][2]time.Duration{"FIFO": {30, 60}, "FAIR": {60, 40}} {
+	for mode, want := range map[string][2]int{"FIFO": {30, 60}, "FAIR": {60, 40}} {
 		inWorld(t, simulate.Config{}, backend.Config{Mode: mode, Pools: pools}, func(w *world) {
 			var jobs sync.WaitGroup
 			defer jobs.Wait()
@@ -104,7 +104,7 @@ func TestPools(t *testing.T) {
 				jobs.Go(func() {
 					defer run.End(nil, nil)
 					must(run.Compute(w.Context(), backend.Request{Stage: w.flat(name, 120, time.Second, nil)}))
-					if took := time.Since(start); (took - want[i]*time.Second).Abs() > 3*time.Second {
+					if took := time.Since(start); (took - time.Duration(want[i])*time.Second).Abs() > 3*time.Second {
 						w.Errorf("%s: the %s job ended after %v, want about %d s", mode, name, took, want[i])
 					}
 				})

@@ -50,8 +50,9 @@ type Demand struct {
 type ClusterEventKind uint8
 
 const (
-	// Connected and Disconnected say whether the registry answers.
+	// Connected says that the registry answers.
 	Connected ClusterEventKind = iota
+	// Disconnected says that it does not.
 	Disconnected
 	// ExecutorAdded says that an executor is starting.
 	ExecutorAdded

@@ -139,15 +139,19 @@ func (w *world) check(stage *dag.Stage, records []int, totals map[string]int64, 
 }
 
 // expectError runs a job that must fail with all these texts in its error.
-func (w *world) expectError(stage *dag.Stage, texts ...string) error {
+func (w *world) expectError(stage *dag.Stage, texts ...string) {
 	w.Helper()
 	_, _, err := w.job(stage)
+	w.checkError(err, texts...)
+}
+
+func (w *world) checkError(err error, texts ...string) {
+	w.Helper()
 	for _, text := range texts {
 		if err == nil || !strings.Contains(err.Error(), text) {
 			w.Fatalf("got the error %v; want one with %q", err, text)
 		}
 	}
-	return err
 }
 
 // objects lists the application's objects, other than its orders to executors.

@@ -150,8 +150,8 @@ func (e *executor) life() time.Duration { return e.Deadline.Sub(e.born) }
 // lastStart is when the executor stops taking tasks: with a quarter to a half of
 // its life left, so that those started together do not all leave together.
 func (e *executor) lastStart() time.Time {
-	stagger := time.Duration(wire.HashOf([]byte(e.ID))[0])
-	return e.Deadline.Add(-e.life()/4 - e.life()/4*stagger/256)
+	quarter, stagger := e.life()/4, wire.HashOf([]byte(e.ID))[0]
+	return e.Deadline.Add(-quarter - quarter*time.Duration(stagger)/256)
 }
 
 // retire has the executor take no more tasks, and return those not started.

@@ -133,7 +133,7 @@ type s3 struct {
 }
 
 func (s s3) Get(ctx context.Context, key string, r store.Range) (io.ReadCloser, error) {
-	object, _ := s.Memory.Stat(ctx, key)
+	object, _ := s.Stat(ctx, key)
 	if err := sleepUntil(ctx, s.m.get(s.bucket, object.Size, s.m.draw(s3Read))); err != nil {
 		return nil, err
 	}

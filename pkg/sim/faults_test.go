@@ -146,11 +146,11 @@ func (a application) output() (numbers []int64, success bool) {
 	if err := errors.Join(a.Close(), files.Recover(ctx, a.cluster.Objects, buckets)); err != nil {
 		a.Fatal(err)
 	}
-	for upload := range data.Uploads(ctx, "") {
-		a.Errorf("the upload of %s is left", upload.Key)
+	for upload, err := range data.Uploads(ctx, "") {
+		a.Errorf("the upload of %s is left", must(upload, err).Key)
 	}
-	for object := range data.List(ctx, "out/") {
-		success = success || object.Key == "out/_SUCCESS"
+	for object, err := range data.List(ctx, "out/") {
+		success = must(object, err).Key == "out/_SUCCESS" || success
 		if !strings.HasPrefix(object.Key, "out/part") {
 			continue
 		}
@@ -255,10 +255,10 @@ func TestNamedFaults(t *testing.T) {
 		"a save's tasks run twice":       {simulate.Faults{Duplicate: 1}, func(a application) error { return a.save(s) }},
 		"a map output is lost midway": {simulate.Faults{}, func(a application) error {
 			lost := 0
-			for _, at := range []time.Duration{3, 18, 19, 21} { // in each of the three stages
-				defer time.AfterFunc(at*time.Second, func() {
-					for object := range a.cluster.Objects.List(a.Context(), "") {
-						if !strings.ContainsAny(object.Key, ".l") && a.cluster.Objects.Delete(a.Context(), object.Key) == nil {
+			for _, at := range []int{3, 18, 19, 21} { // in each of the three stages
+				defer time.AfterFunc(time.Duration(at)*time.Second, func() {
+					for object, err := range a.cluster.Objects.List(a.Context(), "") {
+						if err == nil && !strings.ContainsAny(object.Key, ".l") && a.cluster.Objects.Delete(a.Context(), object.Key) == nil {
 							lost++
 							return
 						}

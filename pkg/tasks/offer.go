@@ -144,11 +144,12 @@ func (s *Scheduler) launch(p *slot, load int) *task {
 // observe records a winner's duration. The average rises at once and falls
 // slowly, because packing long tasks costs more than not packing short ones.
 func (t *set) observe(d time.Duration) {
-	if len(t.durations) == 0 {
+	switch {
+	case len(t.durations) == 0:
 		t.recent = d
-	} else if d > t.recent {
+	case d > t.recent:
 		t.recent += (d - t.recent) / 2
-	} else {
+	default:
 		t.recent += (d - t.recent) / 8
 	}
 	t.durations = append(t.durations, d)

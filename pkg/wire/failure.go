@@ -26,7 +26,7 @@ const (
 )
 
 // Failure is why an execution gave no Output.
-type Failure struct {
+type Failure struct { //nolint:errname // it is first a part of a Status message
 	Kind    FailureKind
 	Message string
 	Stack   string // of a panic, from the user's frames
