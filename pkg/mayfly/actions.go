@@ -36,6 +36,12 @@ func (r RDD[T]) TakeSample(n int, seed uint64) Value[[]T] {
 	return Value[[]T]{ops.TakeSample(at(r.node, "TakeSample"), r.node, n, seed, reflect.TypeFor[[]T]())}
 }
 
+// TakeSampleWithReplacement is n records, each drawn from all of them, or none
+// if there are none. It reads its input twice.
+func (r RDD[T]) TakeSampleWithReplacement(n int, seed uint64) Value[[]T] {
+	return Value[[]T]{ops.TakeResample(at(r.node, "TakeSampleWithReplacement"), r.node, n, seed, reflect.TypeFor[[]T]())}
+}
+
 func ranking[T, S any](score func(T) S, highest bool) ops.Ranking {
 	return ops.Ranking{Score: reflect.TypeFor[S](), Highest: highest, Step: func(l *ops.Link) func() {
 		in, out := l.In.Value.(*T), l.Out.Value.(*S)

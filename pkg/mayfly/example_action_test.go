@@ -50,6 +50,20 @@ func ExampleRDD_TakeSample() {
 	// Output: [0 1 2 3 4 5]
 }
 
+func ExampleRDD_TakeSampleWithReplacement() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[[]string] {
+		return p.Parallelize([]string{"heads", "tails"}, 2).TakeSampleWithReplacement(5, 7)
+	})
+	// Output: [tails tails tails heads heads]
+}
+
+func ExampleRDD_NumPartitions() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[int] {
+		return p.Range(0, 6, 2).Union(p.Range(0, 6, 3)).NumPartitions()
+	})
+	// Output: 5
+}
+
 func ExampleRDD_Top() {
 	printResult(func(p *mayfly.Plan) mayfly.Value[[]string] {
 		return p.Parallelize([]string{"fig", "melon", "pear"}, 2).Top(2, func(s string) int { return len(s) })

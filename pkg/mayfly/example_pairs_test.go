@@ -253,6 +253,45 @@ func ExamplePairs_CoGroup() {
 	// Output: [{fig [1] [0.5]} {kiwi [] [2]} {pear [3 2] []}]
 }
 
+func ExamplePairs_CoGroup3() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[string, string]] {
+		origins := pairsOf(p, 1, []string{"fig"}, []string{"Izmir"})
+		return sales(p).CoGroup3(prices(p), origins, func(_ string, sold iter.Seq[int], prices iter.Seq[float64], from iter.Seq[string], emit func(string)) {
+			emit(fmt.Sprint(slices.Collect(sold), slices.Collect(prices), slices.Collect(from)))
+		}).SortByKey().Collect()
+	})
+	// Output: [{fig [1] [0.5] [Izmir]} {kiwi [] [2] []} {pear [3 2] [] []}]
+}
+
+func ExamplePairs_MapPartitions() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[[]int] {
+		return sales(p).PartitionBy().MapPartitions(func(_ *mayfly.Task, in iter.Seq2[string, int], emit func(string, int)) error {
+			soFar := map[string]int{}
+			for fruit, n := range in {
+				soFar[fruit] += n
+				emit(fruit, soFar[fruit])
+			}
+			return nil
+		}).Lookup("pear")
+	})
+	// Output: [3 5]
+}
+
+func ExamplePairs_SampleByKeyExact() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[map[bool]int64] {
+		small := p.Range(0, 1000, 2).KeyBy(func(n int64) bool { return n < 10 })
+		return mayfly.CountByKey(small.SampleByKeyExact(func(bool) float64 { return 0.25 }, 7))
+	})
+	// Output: map[false:248 true:3]
+}
+
+func ExamplePairs_NumPartitions() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[int] {
+		return sales(p).PartitionBy(mayfly.Partitions(7)).NumPartitions()
+	})
+	// Output: 7
+}
+
 func ExamplePairs_SubtractByKey() {
 	printResult(func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[string, int]] {
 		return sales(p).SubtractByKey(prices(p)).Collect()

@@ -72,3 +72,14 @@ func (r Pairs[K, V]) CoGroup[W, U any](other Pairs[K, W], f func(K, iter.Seq[V],
 		return func() { f(*key, groupValues[V](g.Groups[0]), groupValues[W](g.Groups[1]), emit) }
 	}, r.node, assigned(other.node))}
 }
+
+// CoGroup3 is like CoGroup, for three datasets in one shuffle.
+func (r Pairs[K, V]) CoGroup3[W, X, U any](second Pairs[K, W], third Pairs[K, X], f func(K, iter.Seq[V], iter.Seq[W], iter.Seq[X], func(U)), opts ...ShuffleOption) Pairs[K, U] {
+	at := at(r.node, "CoGroup3")
+	return Pairs[K, U]{ops.CoGroup(at, reflect.TypeFor[U](), shuffling(at, opts), nil, func(g *ops.Grouped) func() {
+		key, emit := g.Out.Key.(*K), emitter[U](g.Task, g.Out.Value, g.Next)
+		return func() {
+			f(*key, groupValues[V](g.Groups[0]), groupValues[W](g.Groups[1]), groupValues[X](g.Groups[2]), emit)
+		}
+	}, r.node, assigned(second.node), assigned(third.node))}
+}

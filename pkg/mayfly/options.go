@@ -12,6 +12,7 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/backend"
 	"github.com/mayfly/mayfly/pkg/internal/settings"
+	"github.com/mayfly/mayfly/pkg/plan"
 	"github.com/mayfly/mayfly/pkg/runner"
 	"github.com/mayfly/mayfly/pkg/tasks"
 )
@@ -31,9 +32,24 @@ func Name(name string) Option { return option(func(s *settings.App) { s.Name = n
 // Cores caps the cores that the application uses at once (MAYFLY_CORES).
 func Cores(n int) Option { return option(func(s *settings.App) { s.Cores = n }) }
 
-// TaskCores makes each task occupy n cores, and gives it their memory
-// (MAYFLY_TASK_CORES). It is for job code that is parallel itself.
-func TaskCores(n int) Option { return option(func(s *settings.App) { s.TaskCores = n }) }
+// TaskCoresOption is both an [Option] and a [TaskOption].
+type TaskCoresOption interface {
+	Option
+	TaskOption
+}
+
+// TaskCores makes a task occupy n cores, and gives it their memory. It is for job
+// code that is parallel itself. Given to an App (MAYFLY_TASK_CORES), it is the
+// least for every task; given to an operator, for the tasks that run it.
+func TaskCores(n int) TaskCoresOption {
+	return struct {
+		Option
+		TaskOption
+	}{
+		option(func(s *settings.App) { s.TaskCores = n }),
+		newLimit("TaskCores", n, 1, maxLocalCores, func(l *plan.Limits) { l.Cores = n }),
+	}
+}
 
 // Memory sets the bytes of memory for each core (MAYFLY_MEMORY, as in 256MiB).
 // The default comes from the machine, its cgroup, or the function.

@@ -93,10 +93,21 @@ func (r Pairs[K, V]) FilterByRange(lo, hi K) Pairs[K, V] {
 
 // SampleByKey keeps each pair with the probability that fraction gives for its key.
 func (r Pairs[K, V]) SampleByKey(fraction func(K) float64, seed uint64) Pairs[K, V] {
-	return Pairs[K, V]{ops.SampleBy(at(r.node, "SampleByKey"), r.node, seed, func(in plan.Stream) func() float64 {
+	return Pairs[K, V]{ops.SampleBy(at(r.node, "SampleByKey"), r.node, seed, byKey(fraction))}
+}
+
+// SampleByKeyExact keeps exactly that fraction of each key's pairs, rounded up.
+// Unlike SampleByKey, it shuffles.
+func (r Pairs[K, V]) SampleByKeyExact(fraction func(K) float64, seed uint64, opts ...ShuffleOption) Pairs[K, V] {
+	at := at(r.node, "SampleByKeyExact")
+	return Pairs[K, V]{ops.SampleExactly(at, r.node, shuffling(at, opts), seed, byKey(fraction))}
+}
+
+func byKey[K any](fraction func(K) float64) func(in plan.Stream) func() float64 {
+	return func(in plan.Stream) func() float64 {
 		key := in.Key.(*K)
 		return func() float64 { return fraction(*key) }
-	})}
+	}
 }
 
 // Union is r's partitions followed by those of the others.

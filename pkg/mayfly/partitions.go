@@ -2,6 +2,7 @@ package mayfly
 
 import (
 	"iter"
+	"reflect"
 
 	"github.com/mayfly/mayfly/pkg/ops"
 	"github.com/mayfly/mayfly/pkg/plan"
@@ -25,6 +26,30 @@ func (r RDD[T]) MapPartitions[U any](f func(task *Task, in iter.Seq[T], emit fun
 	return RDD[U]{wholePartitions(at(r.node, "MapPartitions"), records[U](), opts, func(task *Task, p *ops.Partition) error {
 		return f(task, sequence[T](p, 0), emitter[U](p.Task, p.Out.Value, p.Next))
 	}, r.node)}
+}
+
+// MapPartitions is like [RDD.MapPartitions], and keeps a partitioning by hash or
+// by range. So f must emit only keys that its partition had; a key that belongs
+// in another fails the job. To change keys, use [Entries].
+func (r Pairs[K, V]) MapPartitions[U any](f func(task *Task, in iter.Seq2[K, V], emit func(K, U)) error, opts ...TaskOption) Pairs[K, U] {
+	at := at(r.node, "MapPartitions")
+	mapped := wholePartitions(at, records[Pair[K, U]](), opts, func(task *Task, p *ops.Partition) error {
+		in, emit := p.In[0].Value.(*Pair[K, V]), emitter[Pair[K, U]](p.Task, p.Out.Value, p.Next)
+		each := func(yield func(K, V) bool) { p.Each(0, func() bool { return yield(in.Key, in.Value) }) }
+		return f(task, each, func(key K, value U) { emit(Pair[K, U]{key, value}) })
+	}, ops.Pack(at, r.node, reflect.TypeFor[Pair[K, V]]()))
+	return Pairs[K, U]{ops.PartitionedLike(at, ops.Unpack(at, mapped), r.node)}
+}
+
+// NumPartitions is the number of partitions. Where the engine chooses it from
+// the size of a shuffle, finding it runs the stages before that shuffle.
+func (r RDD[T]) NumPartitions() Value[int] { return numPartitions(r.node) }
+
+// NumPartitions is like [RDD.NumPartitions].
+func (r Pairs[K, V]) NumPartitions() Value[int] { return numPartitions(r.node) }
+
+func numPartitions(n *plan.Node) Value[int] {
+	return Value[int]{ops.NumPartitions(at(n, "NumPartitions"), n)}
 }
 
 // ZipPartitions is like MapPartitions over two datasets, which must have the

@@ -133,6 +133,11 @@ func Count(at plan.Place, parent *plan.Node) *plan.Value {
 	})
 }
 
+// NumPartitions adds an action that gives the number of a node's partitions.
+func NumPartitions(at plan.Place, n *plan.Node) *plan.Value {
+	return action(at, n, func(_ plan.Driver, l *plan.Layout) (any, error) { return l.Partitions, nil })
+}
+
 // fold adds a node with one record for each partition that has any.
 func fold(at plan.Place, parent *plan.Node, value reflect.Type, bind Combiner) *plan.Node {
 	return Whole(at, Types{Value: value}, func(p *Partition) error {

@@ -59,7 +59,7 @@ func (p *pacer) owed() time.Duration {
 // limit applies Limits to the stages of a node, and returns a function that
 // makes the pacer of a partition.
 func limit(n *plan.Node, limits plan.Limits) func(p *Partition) *pacer {
-	n.Impure, n.MaxTasks = true, limits.MaxTasks
+	n.Impure, n.MaxTasks, n.Cores = true, limits.MaxTasks, limits.Cores
 	if limits.Rate == 0 {
 		return func(*Partition) *pacer { return nil }
 	}

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/mayfly/mayfly/pkg/codec"
 	"github.com/mayfly/mayfly/pkg/plan"
 	"github.com/mayfly/mayfly/pkg/spill"
 )
@@ -229,4 +230,38 @@ func ZipWithUniqueID(at plan.Place, parent *plan.Node) *plan.Node {
 		}
 		return first, int64(len(first)), nil
 	})
+}
+
+// PartitionedLike adds a node that claims for its parent's pairs the partitioner
+// of an ancestor with the same partitions. It checks each key, since one out of
+// place would silently miss its joins. A task cannot check against ByFunc, whose
+// function may be another job's, so that one is not claimed.
+func PartitionedLike(at plan.Place, parent, ancestor *plan.Node) *plan.Node {
+	errMoved := errors.New("it gave a key that belongs in another partition: to change keys, call MapPartitions on Entries")
+	var n *plan.Node
+	n = Filter(at, parent, func(l *Link) func() {
+		fact := l.Task.Facts[n.ID]
+		if fact == nil {
+			return l.Next
+		}
+		by, err := codec.Unmarshal[plan.Partitioner](fact)
+		l.Task.Must(n, err)
+		key := plan.BindKey(l.In.Key)
+		return func() {
+			if by.Partition(key.Bytes()) != l.Partition {
+				l.Task.Must(n, plan.Fatal(errMoved))
+			}
+			l.Next()
+		}
+	})
+	n.Settle = func(d plan.Driver, parents []*plan.Layout) (*plan.Layout, error) {
+		l := plan.Narrow(parents[0])
+		before, err := d.Layout(ancestor)
+		if err == nil && before.Partitioner != nil && before.Partitioner.Scheme != plan.ByFunc {
+			l.Partitioner = before.Partitioner
+			l.Fact, err = codec.Marshal(*l.Partitioner)
+		}
+		return l, err
+	}
+	return n
 }

@@ -49,17 +49,21 @@ func SampleBy(at plan.Place, parent *plan.Node, seed uint64, bind func(in plan.S
 	n = Filter(at, parent, func(l *Link) func() {
 		r, fraction := random(seed, l.Partition), bind(l.In)
 		return func() {
-			f := fraction()
-			if !(0 <= f && f <= 1) {
-				l.Task.Must(n, plan.Fatal(fmt.Errorf("a key's fraction is %v, and must be from 0 to 1", f)))
-			}
-			if r.Float64() < f {
+			if r.Float64() < keyFraction(l.Task, n, fraction()) {
 				l.Next()
 			}
 		}
 	})
 	n.Params = fmt.Sprint(seed)
 	return n
+}
+
+// keyFraction returns f, or fails the job if it is no probability.
+func keyFraction(t *plan.Task, n *plan.Node, f float64) float64 {
+	if !(0 <= f && f <= 1) {
+		t.Must(n, plan.Fatal(fmt.Errorf("a key's fraction is %v, and must be from 0 to 1", f)))
+	}
+	return f
 }
 
 // Resample adds a node that gives each record a Poisson number of times.
@@ -107,6 +111,60 @@ func TakeSample(at plan.Place, parent *plan.Node, count int, seed uint64, slice 
 	}}, slice)
 	v.Node.Params += fmt.Sprint(seed)
 	return v
+}
+
+// maxDraws bounds a sample with replacement, which the driver holds.
+const maxDraws = 1 << 24
+
+// TakeResample derives count independent draws. A draw repeats an earlier one
+// with the chance that it would among all the records, and otherwise is the next
+// of a sample without replacement.
+func TakeResample(at plan.Place, parent *plan.Node, count int, seed uint64, slice reflect.Type) *plan.Value {
+	checkRange(at, "the number of records", count, 0, maxDraws)
+	parents := []*plan.Value{TakeSample(at, parent, count, seed, slice), Count(at, parent)}
+	return &plan.Value{Place: at, Parents: parents, Derive: func(_ plan.Driver, parents []any) (any, error) {
+		fresh, total := reflect.ValueOf(parents[0]), parents[1].(int64)
+		if int64(fresh.Len()) != min(int64(count), total) {
+			return nil, at.Blame(errors.New("its input gave other records the second time that it was read: Cache it"))
+		}
+		if total == 0 {
+			return parents[0], nil
+		}
+		drawn, r, used := reflect.MakeSlice(slice, count, count), random(seed, -1), int64(0)
+		for i := range count {
+			pick := min(r.Int64N(total), used)
+			used = max(used, pick+1)
+			drawn.Index(i).Set(fresh.Index(int(pick)))
+		}
+		return drawn.Interface(), nil
+	}}
+}
+
+// SampleExactly adds a node that keeps a fraction of each key's values, rounded
+// up. A key seeds its own choice, which so does not depend on the partitions.
+func SampleExactly(at plan.Place, parent *plan.Node, how Shuffling, seed uint64, bind func(in plan.Stream) func() float64) *plan.Node {
+	n := CoGroup(at, parent.Value, how, nil, func(g *Grouped) func() {
+		values, fraction, source := g.Groups[0], bind(g.Out), &rand.PCG{}
+		move, r := codec.Copier(g.Out.Value, values.Value), rand.New(source)
+		return func() {
+			var left int64
+			values.groups.Payloads(func([]byte) bool { left++; return true })
+			wanted := int64(math.Ceil(keyFraction(g.Task, values.node, fraction()) * float64(left)))
+			h := xxh3.Hash128Seed(values.groups.Key, seed)
+			source.Seed(h.Hi, h.Lo)
+			values.Each(values.Epoch, func() bool {
+				if r.Int64N(left) < wanted {
+					wanted--
+					move()
+					g.Next()
+				}
+				left--
+				return wanted > 0
+			})
+		}
+	}, parent)
+	n.Params += fmt.Sprint(" ", seed)
+	return n
 }
 
 // Sketch estimates how many distinct values it was given, from the smallest of

@@ -15,6 +15,7 @@ type Limits struct {
 	Concurrency int     // calls at once in a task
 	Rate        float64 // calls each second, over all tasks
 	MaxTasks    int
+	Cores       int // that an operator's task occupies
 	Attempts    int
 	Timeout     time.Duration // of one attempt
 }
