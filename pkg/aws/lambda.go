@@ -14,6 +14,24 @@ import (
 	"github.com/mayfly/mayfly/pkg/worker"
 )
 
+// shortages are the refusals that pass with time, and their causes. A function
+// that has been idle for weeks is inactive, and takes minutes to come back.
+var shortages = map[string]string{
+	"ResourceNotReadyException":            "the function is not active yet",
+	"ResourceConflictException":            "the function is not active yet",
+	"CodeArtifactUserPendingException":     "the function is not active yet",
+	"ENINotReadyException":                 "the function is not active yet",
+	"EC2ThrottledException":                "it cannot attach functions to the VPC any faster",
+	"ENILimitReachedException":             "the VPC's quota of network interfaces is used up",
+	"SubnetIPAddressLimitReachedException": "a subnet has no address left",
+}
+
+// setUpFailures have the status of a server's error, but say that nothing ran.
+var setUpFailures = map[string]bool{
+	"EC2AccessDeniedException": true, "InvalidSecurityGroupIDException": true, "InvalidSubnetIDException": true,
+	"KMSAccessDeniedException": true, "KMSDisabledException": true, "KMSInvalidStateException": true, "KMSNotFoundException": true,
+}
+
 type invoker struct{ client *lambda.Client }
 
 // Invoker returns synchronous invocations of Lambda functions. The SDK does not
@@ -30,10 +48,12 @@ func (i invoker) Invoke(ctx context.Context, function string, r *worker.Request)
 		return exit, fmt.Errorf("%w: %w", worker.ErrRefused, err)
 	}
 	out, err := i.client.Invoke(ctx, &lambda.InvokeInput{FunctionName: &function, Payload: payload})
-	switch status := httpStatus(err); {
+	switch status, code := httpStatus(err), errorCode(err); {
 	case status == http.StatusTooManyRequests:
-		return exit, fmt.Errorf("%w: %w", worker.ErrThrottled, err)
-	case status >= 400 && status < 500:
+		return exit, fmt.Errorf("%w: the account's concurrency is used up (see `mayfly doctor`)", worker.ErrThrottled)
+	case shortages[code] != "":
+		return exit, fmt.Errorf("%w: %s (%s)", worker.ErrThrottled, shortages[code], code)
+	case status >= 400 && status < 500, setUpFailures[code]:
 		return exit, fmt.Errorf("%w: %w", worker.ErrRefused, err)
 	case err != nil:
 		return exit, err

@@ -104,7 +104,7 @@ func TestAThrottleIsLessCapacity(t *testing.T) {
 		}
 		w.locked(func() { w.quota = 2 })
 		w.after(40*time.Second, 2)
-		d.heard(backend.Starved, "throttling")
+		d.heard(backend.Starved, "throttled")
 		for _, e := range d.had(backend.ExecutorRemoved) {
 			if e.Failure != nil {
 				t.Fatalf("a throttle was reported as %v", e.Failure)

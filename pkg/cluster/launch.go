@@ -127,7 +127,7 @@ func (c *Cluster) remove(g *grantee, exit registry.Exit, throttle error) {
 	switch now := time.Now(); {
 	case throttle != nil:
 		e.Reason, e.Billed = "throttled", 0
-		c.brake.throttled(now, invocations, "Lambda is throttling its invocations: the account's concurrency is used up (see `mayfly doctor`)")
+		c.brake.throttled(now, invocations, throttle.Error())
 	case g.Worker != "" && (exit.Cause == registry.NotStarted || exit.Abrupt):
 		c.avoid[g.Worker] = now.Add(avoidTime)
 		c.standingTrouble = g.Worker + " failed: " + trouble

@@ -19,7 +19,8 @@ type Request struct {
 
 var (
 	// ErrThrottled means that there was no capacity, and the worker did not run.
-	ErrThrottled = errors.New("invocation was throttled")
+	// The error's text depends only on the cause, so repeats can be told apart from news.
+	ErrThrottled = errors.New("invocations are throttled")
 	// ErrRefused means that the worker did not run for some other reason, such
 	// as a missing function or permission.
 	ErrRefused = errors.New("invocation was refused")
