@@ -63,12 +63,13 @@ func Executor(platform string) ([]byte, error) {
 		if binary, err := os.ReadFile(filepath.Join(dir, FileName(platform))); !errors.Is(err, fs.ErrNotExist) {
 			return binary, err
 		}
-	case platform == runtime.GOOS+"/"+runtime.GOARCH:
-		self, err := os.Executable()
-		if err != nil {
-			return nil, err
-		}
-		return os.ReadFile(self)
 	}
-	return nil, fmt.Errorf("this build has no executor for %s: `mayfly build` carries those for linux/amd64 and linux/arm64", platform)
+	if platform != runtime.GOOS+"/"+runtime.GOARCH {
+		return nil, fmt.Errorf("this build has no executor for %s: `mayfly build` carries those for linux/amd64 and linux/arm64", platform)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(self)
 }

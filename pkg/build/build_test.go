@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -112,5 +113,8 @@ func TestExecutor(t *testing.T) {
 	}
 	if got, err := Executor("plan9/arm"); string(got) != "binary" {
 		t.Errorf("got %q, %v", got, err)
+	}
+	if _, err := Executor(runtime.GOOS + "/" + runtime.GOARCH); err != nil {
+		t.Errorf("a standing worker of the driver's own platform: %v", err)
 	}
 }
