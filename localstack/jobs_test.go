@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -103,11 +104,13 @@ var endless = mayfly.Define("endless", func(p *mayfly.Plan, n int64) mayfly.Valu
 	}).Count()
 })
 
-// surroundings reports a variable, and whether a relative path exists.
+// surroundings reports a variable, whether a relative path exists, and the limit on open files.
 var surroundings = mayfly.Define("surroundings", func(p *mayfly.Plan, path string) mayfly.Value[[]string] {
 	return p.Range(0, 1, 1).Map(func(int64) string {
 		_, err := os.Stat(path)
-		return fmt.Sprintf("%q %v", os.Getenv("TEST_DRIVER_ONLY"), err == nil)
+		var files syscall.Rlimit
+		_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files)
+		return fmt.Sprintf("%q %v %d", os.Getenv("TEST_DRIVER_ONLY"), err == nil, files.Max)
 	}).Collect()
 })
 

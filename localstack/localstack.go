@@ -91,6 +91,7 @@ func Init() {
 	if err == nil {
 		ctx := context.Background()
 		if role != stackRole {
+			limitFiles()
 			ctx = untilParentEnds(ctx)
 			context.AfterFunc(ctx, func() { time.Sleep(drainTime); os.Exit(1) })
 		}

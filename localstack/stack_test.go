@@ -22,11 +22,11 @@ import (
 	"github.com/mayfly/mayfly/pkg/worker"
 )
 
-func TestExecutorsHaveNeitherTheDriversFolderNorItsVariables(t *testing.T) {
+func TestExecutorsHaveAFunctionsSurroundingsAndNotTheDrivers(t *testing.T) {
 	t.Setenv("TEST_DRIVER_ONLY", "seen")
 	stacktest.Start(t, localstack.Options{})
 	got, err := surroundings.Run(t.Context(), open(t), "stack_test.go")
-	if err != nil || got[0] != `"" false` {
+	if err != nil || got[0] != `"" false 1024` {
 		t.Fatalf("got %q, %v", got, err)
 	}
 }
