@@ -48,6 +48,10 @@ type upload struct {
 	staged store.Staged
 	parts  []*string
 
+	// repeatable says that a part's ETag depends only on its bytes, so that a late
+	// copy changes nothing. That is not so under KMS.
+	repeatable bool
+
 	senders *errgroup.Group
 	sendCtx context.Context
 	room    *semaphore.Weighted
@@ -91,6 +95,7 @@ func (u *upload) begin() error {
 		return b.fail(err, "s3:PutObject", u.staged.Key)
 	}
 	u.staged.ID, u.staged.Parts = sdk.ToString(out.UploadId), []string{writer}
+	u.repeatable = out.ServerSideEncryption == types.ServerSideEncryptionAes256
 	return nil
 }
 
@@ -112,15 +117,17 @@ func (u *upload) sendPart() error {
 	part := new(string)
 	u.parts, u.buffer = append(u.parts, part), nil
 	u.staged.Size += int64(len(data))
-	in := &s3.UploadPartInput{
-		Bucket: &b.name, Key: &key, UploadId: new(u.staged.ID), PartNumber: new(int32(len(u.parts))), Body: bytes.NewReader(data),
-	}
+	id, number := u.staged.ID, int32(len(u.parts))
 	u.senders.Go(func() error {
 		defer u.room.Release(weight)
-		in.ChecksumCRC32 = checksum(data)
-		out, err := b.client.UploadPart(u.sendCtx, in, unsignedPayload)
+		sum := checksum(data)
+		out, err := repeatIfSlow(u.sendCtx, u.repeatable, func(ctx context.Context) (*s3.UploadPartOutput, error) {
+			return b.client.UploadPart(ctx, &s3.UploadPartInput{
+				Bucket: &b.name, Key: &key, UploadId: &id, PartNumber: &number, ChecksumCRC32: sum, Body: bytes.NewReader(data),
+			}, unsignedPayload)
+		})
 		if err == nil {
-			*part = *in.ChecksumCRC32 + " " + sdk.ToString(out.ETag)
+			*part = *sum + " " + sdk.ToString(out.ETag)
 		}
 		return b.fail(err, "s3:PutObject", key)
 	})
@@ -159,7 +166,10 @@ func (u *upload) Stage() (store.Staged, error) {
 func (u *upload) Close() error {
 	defer u.Abort()
 	if u.staged.ID == "" {
-		_, err := u.bucket.Put(u.ctx, u.staged.Key, u.buffer, store.Condition{})
+		// In a user's bucket, a second write could be a second version or notification.
+		_, err := repeatIfSlow(u.ctx, !u.bucket.users, func(ctx context.Context) (string, error) {
+			return u.bucket.Put(ctx, u.staged.Key, u.buffer, store.Condition{})
+		})
 		return err
 	}
 	err := u.flush()

@@ -28,6 +28,8 @@ type Request struct {
 	// would falsify. Other outputs have left: if what they came from is computed
 	// again and differs, the job fails rather than mix the two versions.
 	Advisory bool
+	// Limit is as in dag.Job. It is called on the driver's loop.
+	Limit func(records, bytes int64) error
 }
 
 // StageAccums are the accumulators of a stage's winners, in partition order.
@@ -64,7 +66,9 @@ func (r *Run) Compute(ctx context.Context, request Request) ([]*wire.Output, err
 			j.answer <- dag.Deliver{Err: dag.ErrRunEnded}
 		default:
 			b.jobs[id] = j
-			b.dag.Submit(dag.Job{ID: id, Run: r.job.ID, Stage: request.Stage, Partitions: request.Partitions, Advisory: request.Advisory})
+			b.dag.Submit(dag.Job{
+				ID: id, Run: r.job.ID, Stage: request.Stage, Partitions: request.Partitions, Advisory: request.Advisory, Limit: request.Limit,
+			})
 		}
 	})
 	answer := r.await(ctx, id, j)

@@ -68,7 +68,7 @@ func (s *Scheduler) touchHolders(n *node) {
 func (s *Scheduler) install(n *node, partition int, output *wire.Output) {
 	n.parts[partition].output = output
 	n.missing--
-	n.bytes += size(output)
+	n.bytes, n.plain, n.records = n.bytes+size(output), n.plain+output.Bytes, n.records+output.Records
 	s.inlined += int64(len(output.Inline))
 	s.winners[output.Key] = partRef{n, partition}
 }
@@ -81,7 +81,7 @@ func (s *Scheduler) discard(n *node, partition int) {
 	}
 	n.parts[partition].output = nil
 	n.missing++
-	n.bytes -= size(output)
+	n.bytes, n.plain, n.records = n.bytes-size(output), n.plain-output.Bytes, n.records-output.Records
 	if n.idle != nil {
 		s.idleBytes -= size(output)
 	}

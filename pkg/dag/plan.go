@@ -18,7 +18,12 @@ func (s *Scheduler) Plan() {
 	s.dirty = nil
 	for _, j := range dirty {
 		j.dirty = false
-		if s.jobs[j.ID] == j && !s.deliver(j) {
+		if s.jobs[j.ID] != j {
+			continue
+		}
+		if err := j.overLimit(); err != nil {
+			s.fail(j, err)
+		} else if !s.deliver(j) {
 			s.plan(j)
 		}
 	}

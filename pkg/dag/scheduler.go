@@ -17,6 +17,9 @@ type Job struct {
 	// Advisory says that no differing rerun would falsify what the caller does
 	// with the outputs. Otherwise they have left once delivered.
 	Advisory bool
+	// Limit, if set, is given the totals of the requested outputs as they come in.
+	// Its error ends the job, without waiting for the rest.
+	Limit func(records, bytes int64) error
 }
 
 type job struct {
@@ -25,6 +28,20 @@ type job struct {
 	final *node
 	dirty bool // it is in Scheduler.dirty
 	waits []*wait
+}
+
+func (j *job) overLimit() error {
+	// The stage's totals are at hand, and mostly settle it.
+	if j.Limit == nil || j.Limit(j.final.records, j.final.plain) == nil {
+		return nil
+	}
+	var records, bytes int64
+	for _, p := range j.Partitions {
+		if output := j.final.parts[p].output; output != nil {
+			records, bytes = records+output.Records, bytes+output.Bytes
+		}
+	}
+	return j.Limit(records, bytes)
 }
 
 // wait is the partitions of one stage that a job needs and that have no output.
@@ -45,8 +62,10 @@ type node struct {
 	children map[*node]struct{}
 	parts    []part
 	missing  int   // the parts with no output
-	bytes    int64 // in its outputs
-	accums   bool  // some part has had accumulators
+	bytes    int64 // in its outputs, as stored
+	plain    int64 // the same before compression
+	records  int64
+	accums   bool // some part has had accumulators
 
 	waits    []*wait
 	open     bool
@@ -214,7 +233,7 @@ func (s *Scheduler) Succeeded(number, partition int, output *wire.Output, execut
 	s.noteReader(n, partition, executor)
 	for _, w := range n.waits {
 		delete(w.missing, partition)
-		if len(w.missing) == 0 {
+		if len(w.missing) == 0 || w.job.overLimit() != nil {
 			s.touch(w.job)
 		}
 	}

@@ -112,6 +112,24 @@ func TestAResultOverTheLimitSaysWhatToDo(t *testing.T) {
 	}
 }
 
+func TestAResultOverTheLimitStopsItsJobEarly(t *testing.T) {
+	// Each of these takes 800 bytes in the result, and a tenth of that encoded.
+	type sparse [50]string
+	var tasks atomic.Int64
+	_, err := runInline(t.Context(), open(t, mayfly.MaxResult(1<<20)), func(p *mayfly.Plan) mayfly.Value[[]sparse] {
+		return p.Range(0, 20_000, 200).MapPartitions(func(task *mayfly.Task, in iter.Seq[int64], emit func(sparse)) error {
+			if tasks.Add(1) > 100 { // these never end unless they are stopped
+				<-task.Context().Done()
+			}
+			for range in {
+				emit(sparse{})
+			}
+			return nil
+		}).Collect()
+	})
+	checkError(t, err, `Collect at HERE: the result is larger than the limit of 1 MiB`)
+}
+
 func countTo(p *mayfly.Plan, n int64) mayfly.Value[int64] { return p.Range(0, n, 1).Count() }
 
 var (

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/mayfly/mayfly/pkg/backend"
+	"github.com/mayfly/mayfly/pkg/dag"
 	"github.com/mayfly/mayfly/pkg/plan"
 	"github.com/mayfly/mayfly/pkg/shuffle"
 	"github.com/mayfly/mayfly/pkg/spill"
@@ -21,13 +22,28 @@ func (r *run) Collect(l *plan.Layout, partitions []int, yield func(key, payload 
 	if err != nil {
 		return err
 	}
-	records, err := r.fetch(r.ctx, r.backend, backend.Request{Stage: s, Partitions: partitions})
+	width := l.Node.Value.Size()
+	if l.Node.Key != nil {
+		width += l.Node.Key.Size()
+	}
+	records, err := r.fetch(r.ctx, r.backend, backend.Request{Stage: s, Partitions: partitions, Limit: r.resultLimit(s, width)})
 	if err != nil {
 		return err
 	}
 	r.user.Lock()
 	defer r.user.Unlock()
 	return eachRecord(records, yield)
+}
+
+// resultLimit holds a stage's records to MaxResult, both encoded and as elements
+// of that width in a slice, which may be many times larger.
+func (p *Planner) resultLimit(s *dag.Stage, width uintptr) func(records, bytes int64) error {
+	return func(records, bytes int64) error {
+		if max(bytes, records*int64(width)) > p.MaxResult {
+			return fmt.Errorf("%s: %w", s.Name, plan.ResultTooLarge(p.MaxResult))
+		}
+		return nil
+	}
 }
 
 // fetch computes outputs and reads them, computing again any that are lost.
@@ -42,12 +58,8 @@ func (p *Planner) fetch(ctx context.Context, b *backend.Run, request backend.Req
 			return nil, err
 		}
 		var blocks []wire.Block
-		var total int64
 		for _, o := range outputs {
-			blocks, total = append(blocks, o.Block(0, 1)), total+o.Bytes
-		}
-		if total > p.MaxResult && !request.Stage.Batch { // there the limit is on each item
-			return nil, fmt.Errorf("%s: %w", request.Stage.Name, plan.ResultTooLarge(p.MaxResult))
+			blocks = append(blocks, o.Block(0, 1))
 		}
 		var records [][]byte
 		err = reader.Read(ctx, blocks, func(f shuffle.Frame) error {

@@ -134,7 +134,7 @@ func (p *Planner) Scan(ctx context.Context, name string, yield func(key, payload
 	}
 	defer func() { b.End(nil, nil) }()
 	for i := range d.stage.Partitions {
-		records, err := p.fetch(ctx, b, backend.Request{Stage: d.stage, Partitions: []int{i}})
+		records, err := p.fetch(ctx, b, backend.Request{Stage: d.stage, Partitions: []int{i}, Limit: p.resultLimit(d.stage, 0)})
 		if err != nil {
 			return err
 		}

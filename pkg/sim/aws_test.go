@@ -3,13 +3,11 @@ package sim
 import (
 	"cmp"
 	"context"
-	"io"
-	"iter"
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -18,7 +16,6 @@ import (
 	"github.com/mayfly/mayfly/pkg/cost"
 	"github.com/mayfly/mayfly/pkg/queue"
 	"github.com/mayfly/mayfly/pkg/registry"
-	"github.com/mayfly/mayfly/pkg/store"
 )
 
 // The model's figures. docs/simulation.md says where each comes from.
@@ -52,8 +49,9 @@ var (
 // model is what all machines share.
 type model struct {
 	meter cost.Meter
-	// s3Factor multiplies S3's rates, as on a bucket that has seen load before.
-	s3Factor float64
+	// These take away what the real runner does, to show what it gains.
+	noRepeatedReads, noRepeatedWrites, noOverlap bool
+	throttled                                    atomic.Int64 // requests to S3
 
 	mu   sync.Mutex
 	rand *rand.Rand
@@ -69,17 +67,23 @@ func (m *model) draw(l latency) time.Duration {
 	return time.Duration(d)
 }
 
+func (m *model) upTo(d time.Duration) time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return time.Duration(m.rand.Int64N(int64(d)))
+}
+
 // pipe serves work in turn.
 type pipe struct {
 	mu   sync.Mutex
 	free time.Time
 }
 
-// serve returns when work that is ready at that time is done.
-func (p *pipe) serve(ready time.Time, takes time.Duration) time.Time {
+// serve returns when work that is ready now is done.
+func (p *pipe) serve(takes time.Duration) time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.free = later(p.free, ready).Add(takes)
+	p.free = later(p.free, time.Now()).Add(takes)
 	return p.free
 }
 
@@ -100,69 +104,9 @@ type machine struct {
 	network pipe
 }
 
-// transfer returns when bytes have crossed the network, if they start now. Their
-// latency overlaps with the bytes of other requests.
-func (m *machine) transfer(bytes int64, firstByte time.Time) time.Time {
-	takes := seconds(float64(bytes) / networkRate)
-	return later(m.network.serve(time.Now(), takes), firstByte.Add(takes))
-}
-
-// bucket holds the small objects. The bulk data of a job is only timed.
-type bucket struct {
-	*store.Memory
-	reads, writes pipe
-	inputs        []store.Object // listed, but never read
-}
-
-// get returns when a read that starts now has ended. Past the bucket's rate,
-// requests queue, which stands for 503s and their retries.
-func (m *machine) get(b *bucket, bytes int64, latency time.Duration) time.Time {
-	m.meter.Count("S3", "GetObject")
-	return m.transfer(bytes, b.reads.serve(time.Now(), seconds(1/(s3ReadRate*m.s3Factor))).Add(latency))
-}
-
-func (m *machine) put(b *bucket, bytes int64) time.Time {
-	m.meter.Count("S3", "PutObject")
-	return m.transfer(bytes, b.writes.serve(time.Now(), seconds(1/(s3WriteRate*m.s3Factor))).Add(m.draw(s3Write)))
-}
-
-// s3 is a machine's view of a bucket.
-type s3 struct {
-	*bucket
-	m *machine
-}
-
-func (s s3) Get(ctx context.Context, key string, r store.Range) (io.ReadCloser, error) {
-	object, _ := s.Stat(ctx, key)
-	if err := sleepUntil(ctx, s.m.get(s.bucket, object.Size, s.m.draw(s3Read))); err != nil {
-		return nil, err
-	}
-	return s.Memory.Get(ctx, key, r)
-}
-
-func (s s3) Put(ctx context.Context, key string, data []byte, c store.Condition) (string, error) {
-	if err := sleepUntil(ctx, s.m.put(s.bucket, int64(len(data)))); err != nil {
-		return "", err
-	}
-	return s.Memory.Put(ctx, key, data, c)
-}
-
-func (s s3) Complete(ctx context.Context, staged store.Staged) error {
-	return sleepUntil(ctx, s.m.put(s.bucket, int64(100*len(staged.Parts))))
-}
-
-func (s s3) List(ctx context.Context, prefix string) iter.Seq2[store.Object, error] {
-	return func(yield func(store.Object, error) bool) {
-		for i, object := range s.inputs {
-			if i%1000 == 0 {
-				_ = sleepUntil(ctx, s.m.put(s.bucket, 0)) // a page
-			}
-			if strings.HasPrefix(object.Key, prefix) && !yield(object, nil) {
-				return
-			}
-		}
-		s.Memory.List(ctx, prefix)(yield)
-	}
+// carry returns when bytes that start now will have crossed the network.
+func (m *machine) carry(bytes int64) time.Time {
+	return m.network.serve(seconds(float64(bytes) / networkRate))
 }
 
 // sqs is a machine's view of the queues, and of one of them.
@@ -188,7 +132,7 @@ func (q sqs) call(ctx context.Context, bodies ...[]byte) error {
 	for range 1 + size>>16 {
 		q.m.meter.Count("SQS", "")
 	}
-	return sleepUntil(ctx, q.m.transfer(int64(size), time.Now().Add(q.m.draw(sqsCall))))
+	return sleepUntil(ctx, q.m.carry(int64(size)).Add(q.m.draw(sqsCall)))
 }
 
 func (q sqs) Send(ctx context.Context, bodies ...[]byte) error {

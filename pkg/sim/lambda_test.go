@@ -34,7 +34,7 @@ type account struct {
 
 func newAccount(m *model, cores int) *account {
 	a := &account{
-		model: m, objects: &bucket{Memory: store.NewMemory()}, data: &bucket{Memory: store.NewMemory()},
+		model: m, objects: newBucket(), data: newBucket(),
 		queues: queue.NewMemory(), tokens: scalingBurst, refilled: time.Now(),
 	}
 	driver := &machine{model: m}
@@ -83,8 +83,8 @@ func (a *account) Invoke(ctx context.Context, _ string, r *worker.Request) (regi
 		time.Sleep(a.draw(coldStart))
 	}
 	return worker.Supervise(context.WithoutCancel(ctx), a.Registry, registry.Worker{}, r, func(ctx context.Context) registry.Exit {
-		if cold {
-			_ = sleepUntil(ctx, m.get(a.objects, binarySize, a.draw(s3Read)))
+		if cold && m.get(ctx, a.objects, binarySize) != nil {
+			return registry.Exit{Cause: registry.NotStarted, Message: "the program could not be fetched"}
 		}
 		time.Sleep(a.draw(coldStart)) // the program's own start, and its first connections
 		ctx, stop := context.WithCancel(ctx)

@@ -8,8 +8,12 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/mayfly/mayfly/internal/simulate"
 	"github.com/mayfly/mayfly/pkg/aws"
 	"github.com/mayfly/mayfly/pkg/codec"
 	"github.com/mayfly/mayfly/pkg/executor"
@@ -31,11 +35,13 @@ const (
 	// These follow the real runner.
 	operatorShare = 0.4 // of a task's memory; the rest of its data is spilled
 	parallelReads = 16
+	aheadShare    = 16        // of a task's memory, one part in this many holds blocks before their turn
+	readPastEnd   = 128 << 10 // of a piece, to finish its last line
 	repeatAfter   = 250 * time.Millisecond
 
 	// hotShare of the bytes under hotFolder have one key.
 	hotShare  = 0.3
-	hotFolder = "/skewed/"
+	hotFolder = "skewed"
 )
 
 type hotKey struct {
@@ -50,10 +56,10 @@ type task struct {
 	*executor.Execution
 	account   *account
 	ctx       context.Context
+	fail      context.CancelCauseFunc
 	resources *executor.Resources
 	spec      plan.Spec
 	split     plan.Split
-	cpu       pipe
 }
 
 func (a *account) newRunner(m *machine) executor.NewRunner {
@@ -73,9 +79,11 @@ func (a *account) newRunner(m *machine) executor.NewRunner {
 				spec.Routing.Bounds = nil // or a thousand copies would count as the driver's memory
 				spec = decode[plan.Spec](must(codec.Marshal(spec)))
 			}
-			t := &task{machine: m, Execution: e, account: a, ctx: ctx, resources: r, spec: spec, split: decode[plan.Split](e.Task.Split)}
+			t := &task{machine: m, Execution: e, account: a, resources: r, spec: spec, split: decode[plan.Split](e.Task.Split)}
+			t.ctx, t.fail = context.WithCancelCause(ctx)
+			defer t.fail(nil)
 			output := t.run()
-			return output, ctx.Err()
+			return output, context.Cause(t.ctx)
 		}, func() {}
 	}
 }
@@ -94,15 +102,11 @@ func (t *task) run() *wire.Output {
 	case plan.ToSample:
 		return t.sample()
 	case plan.ToBuckets:
-		input, hot := decode[files.Split](t.split.Data), hotKey{bucket: t.spec.Routing.Buckets / 3}
-		var ranges []int64
-		for _, piece := range input {
-			ranges = append(ranges, piece.End-piece.Start)
+		pieces, hot := input(t.split), hotKey{bucket: t.spec.Routing.Buckets / 3}
+		if strings.Contains(pieces[0].Path, hotFolder) {
+			hot.bytes = int64(hotShare * float64(pieces.Size()))
 		}
-		if strings.Contains(input[0].Path, hotFolder) {
-			hot.bytes = int64(hotShare * float64(input.Size()))
-		}
-		return t.shuffle(t.stream(ranges), 0, t.spec.Routing.Buckets, t.spec.Stride, hot)
+		return t.shuffle(t.stream(pieces, true), 0, t.spec.Routing.Buckets, t.spec.Stride, hot)
 	case plan.ToRelay:
 		span := decode[plan.RelayRange](t.split.Data)
 		var hot hotKey
@@ -115,42 +119,86 @@ func (t *task) run() *wire.Output {
 		}
 		return t.shuffle(t.readBlocks(relayRate), span.First, span.Buckets, 1, hot)
 	default:
-		return t.save(t.readBlocks(reduceRate))
+		// A broadcast join reads its small side in every task here, and in truth
+		// once for each executor. A task that streams would also write as it reads.
+		return t.save(t.readBlocks(reduceRate) + t.stream(input(t.split), false))
 	}
 }
 
-func (t *task) wait(until time.Time) { _ = sleepUntil(t.ctx, until) }
+// check ends the task if a request has failed for good.
+func (t *task) check(err error) {
+	if err != nil {
+		t.fail(err)
+	}
+}
+
+// consume handles bytes, of which the last are still to cross the network.
+func (t *task) consume(work time.Duration, unread int64) {
+	done := time.Now().Add(work)
+	if arrived := t.carry(unread); t.noOverlap {
+		done = arrived.Add(work)
+	} else if unread > 0 {
+		done = later(done, arrived)
+	}
+	t.check(sleepUntil(t.ctx, done))
+}
+
+// input returns the files that a task reads, if any.
+func input(s plan.Split) files.Split {
+	for _, parent := range s.Parents {
+		if found := input(parent); found != nil {
+			return found
+		}
+	}
+	if len(s.Parents) > 0 || len(s.Data) == 0 {
+		return nil
+	}
+	return decode[files.Split](s.Data)
+}
 
 // stream reads pieces of input in turn, each while it computes on it.
-func (t *task) stream(sizes []int64) (total int64) {
-	for _, size := range sizes {
-		latency := t.draw(s3Read)
-		total += size
-		t.wait(later(t.get(t.account.data, size, latency), time.Now().Add(latency+t.work(size, total, mapRate))))
+func (t *task) stream(pieces files.Split, spills bool) (total int64) {
+	for _, piece := range pieces {
+		size, held := piece.End-piece.Start, int64(0)
+		if total += size; spills {
+			held = total
+		}
+		t.check(t.open(t.ctx, t.account.data))
+		t.consume(t.work(size, held, mapRate), min(size+readPastEnd, piece.Size-piece.Start))
 	}
 	return total
 }
 
-// readBlocks fetches the inputs some at a time, and consumes them in order.
+// readBlocks opens the inputs some at a time, and consumes them in order. Only
+// the start of a block is fetched before its turn.
 func (t *task) readBlocks(rate float64) (total int64) {
-	var window []time.Time // when each block is consumed
-	for _, block := range slices.Concat(t.Task.Inputs...) {
-		if len(window) == parallelReads {
-			t.wait(window[0])
-			window = window[1:]
+	blocks, width, ahead := slices.Concat(t.Task.Inputs...), parallelReads, t.resources.Memory/aheadShare
+	if t.noOverlap {
+		width, ahead = 1, 0
+	}
+	ahead /= int64(max(1, min(width, len(blocks))))
+	open := func(ctx context.Context) error { return t.open(ctx, t.account.objects) }
+	var window []chan struct{}
+	for i, block := range blocks {
+		for _, next := range blocks[i+len(window) : min(len(blocks), i+width)] {
+			fetched := make(chan struct{})
+			window = append(window, fetched)
+			go func() {
+				defer close(fetched)
+				if t.noRepeatedReads {
+					t.check(open(t.ctx))
+				} else {
+					t.check(race(t.ctx, repeatAfter, open, open))
+				}
+				t.check(sleepUntil(t.ctx, t.carry(min(next.Length, ahead))))
+			}()
 		}
-		if t.ctx.Err() != nil {
+		if <-window[0]; t.ctx.Err() != nil {
 			return 0
 		}
-		latency := t.draw(s3Read)
-		if latency > repeatAfter {
-			t.get(t.account.objects, 0, 0)
-			latency = min(latency, repeatAfter+t.draw(s3Read))
-		}
-		total += block.Length
-		window = append(window, t.cpu.serve(t.get(t.account.objects, block.Length, latency), t.work(block.Length, total, rate)))
+		window, total = window[1:], total+block.Length
+		t.consume(t.work(block.Length, total, rate), max(0, block.Length-ahead))
 	}
-	t.wait(t.cpu.free)
 	return total
 }
 
@@ -162,25 +210,21 @@ func (t *task) work(bytes, held int64, rate float64) time.Duration {
 
 // upload sends bytes in the adapter's parts, and returns how many those were.
 func (t *task) upload(b *bucket, bytes int64, rate float64) (parts int) {
-	type part struct {
-		size int64
-		done time.Time
-	}
-	var sending []part
-	var inFlight int64
-	t.wait(t.put(b, 0))
-	for left := bytes; left > 0 && t.ctx.Err() == nil; parts++ {
+	room := semaphore.NewWeighted(aws.MaxInFlight)
+	var senders sync.WaitGroup
+	defer senders.Wait()
+	t.check(t.put(t.ctx, b, 0))
+	for left := bytes; left > 0; parts++ {
 		size := min(left, int64(aws.PartSize(parts)))
-		t.wait(time.Now().Add(t.work(size, left, rate)))
-		for len(sending) > 0 && inFlight+size > aws.MaxInFlight {
-			t.wait(sending[0].done)
-			sending, inFlight = sending[1:], inFlight-sending[0].size
+		t.check(simulate.Sleep(t.ctx, t.work(size, left, rate)))
+		if room.Acquire(t.ctx, size) != nil {
+			break
 		}
-		sending, inFlight, left = append(sending, part{size, t.put(b, size)}), inFlight+size, left-size
-		slices.SortFunc(sending, func(a, b part) int { return a.done.Compare(b.done) })
-	}
-	for _, p := range sending {
-		t.wait(p.done)
+		left -= size
+		senders.Go(func() {
+			defer room.Release(size)
+			t.check(t.putPart(t.ctx, b, size))
+		})
 	}
 	return parts
 }
@@ -188,7 +232,7 @@ func (t *task) upload(b *bucket, bytes int64, rate float64) (parts int) {
 // shuffle writes bytes evenly over buckets, but for those of a hot key.
 func (t *task) shuffle(bytes int64, first, buckets, stride int, hot hotKey) *wire.Output {
 	t.upload(t.account.objects, bytes, relayRate)
-	t.wait(t.put(t.account.objects, 0))
+	t.check(t.put(t.ctx, t.account.objects, 0))
 	output := &wire.Output{Key: t.Key, Stored: true, Bytes: bytes}
 	for lo := 0; lo < buckets; lo += stride {
 		hi := min(buckets, lo+stride)
@@ -215,11 +259,7 @@ func (t *task) save(bytes int64) *wire.Output {
 }
 
 func (t *task) sample() *wire.Output {
-	var sizes []int64
-	for _, piece := range decode[files.Split](t.split.Data).Sample(files.LineFormat(""), t.spec.Windows) {
-		sizes = append(sizes, piece.End-piece.Start)
-	}
-	t.stream(sizes)
+	t.stream(input(t.split).Sample(files.LineFormat(""), t.spec.Windows), false)
 	keys := rand.NewPCG(uint64(t.Task.Partition), 0)
 	return t.result(func(add func(key, payload []byte)) {
 		for range t.spec.Samples {
@@ -236,7 +276,7 @@ func (t *task) result(records func(add func(key, payload []byte))) *wire.Output 
 	records(func(key, payload []byte) { must(0, w.Add(0, key, payload)) })
 	output := must(w.Close())
 	if output.Stored {
-		t.wait(t.put(t.account.objects, output.Bytes))
+		t.check(t.putPart(t.ctx, t.account.objects, output.Bytes))
 	}
 	return output
 }

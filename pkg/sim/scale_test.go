@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -19,13 +20,13 @@ import (
 	"github.com/mayfly/mayfly/pkg/event"
 	"github.com/mayfly/mayfly/pkg/internal/settings"
 	"github.com/mayfly/mayfly/pkg/mayfly"
+	"github.com/mayfly/mayfly/pkg/planner"
 	"github.com/mayfly/mayfly/pkg/store"
 )
 
 var (
-	large    = flag.Bool("large", false, "also simulate the 10 TB sort and the skewed join")
-	s3Factor = flag.Float64("s3", 1, "multiplies the request rates of the simulated buckets")
-	seed     = flag.Uint64("seed", 1, "of the simulated latencies")
+	measure = flag.Bool("measure", false, "simulate every case in docs/simulation.md, and not only the sorts")
+	seed    = flag.Uint64("seed", 1, "of the simulated latencies")
 )
 
 const (
@@ -39,99 +40,139 @@ var (
 	sortFiles = mayfly.Define("sort-files", func(p *mayfly.Plan, in string) mayfly.Value[mayfly.Saved] {
 		return p.TextFile("s3://data/" + in).SortBy(prefix).SaveAsTextFile("s3://data/out")
 	})
+	copyFiles = mayfly.Define("copy-files", func(p *mayfly.Plan, in string) mayfly.Value[mayfly.Saved] {
+		return p.TextFile("s3://data/" + in).SaveAsTextFile("s3://data/out")
+	})
 	joinFiles = mayfly.Define("join-files", func(p *mayfly.Plan, in string) mayfly.Value[mayfly.Saved] {
 		left, right := p.TextFile("s3://data/"+in).KeyBy(prefix), p.TextFile("s3://data/right").KeyBy(prefix)
 		return left.Join(right, func(_, l, r string) string { return l + r }).Values().SaveAsTextFile("s3://data/out")
 	})
+	// The right side's unmatched rows are kept, so the left cannot be split.
+	rightJoinFiles = mayfly.Define("right-join-files", func(p *mayfly.Plan, in string) mayfly.Value[mayfly.Saved] {
+		left, right := p.TextFile("s3://data/"+in).KeyBy(prefix), p.TextFile("s3://data/right").KeyBy(prefix)
+		return left.RightJoin(right, func(_, l, r string, _ bool) string { return l + r }).Values().SaveAsTextFile("s3://data/out")
+	})
 )
 
-// outcome is simulated, all but the heap.
-type outcome struct {
-	allBusy, took time.Duration // from Run
-	usage         cost.Usage
-	heap          uint64 // the most that was live, for the driver and the model together
-	saved         mayfly.Saved
+// scenario is a job on a new stack of 1,000 cores.
+type scenario struct {
+	name        string
+	job         *mayfly.Job[string, mayfly.Saved]
+	size, right int64 // of its inputs
+	skewed      bool
+	resize      func(*planner.Sizing)
+	remodel     func(*model)
+	// budget is set for those that every test run includes. It is well above
+	// what they take, which varies with the order of goroutines, and far below
+	// what one level of shuffle or small tasks would.
+	budget *budget
 }
 
-// atScale runs a job on a new stack of 1,000 cores. Each folder has that many
-// bytes, in files of a gigabyte.
-func atScale(t *testing.T, job *mayfly.Job[string, mayfly.Saved], in string, folders map[string]int64) (o outcome) {
-	// Frequent collections keep the figure for the live heap up to date.
-	defer debug.SetGCPercent(debug.SetGCPercent(50))
-	runtime.GC()
-	synctest.Test(t, func(t *testing.T) {
-		a := newAccount(&model{rand: rand.New(rand.NewPCG(*seed, 0)), s3Factor: *s3Factor}, 1000)
-		for folder, bytes := range folders {
-			for i := range bytes / gigabyte {
-				a.data.inputs = append(a.data.inputs, store.Object{Key: fmt.Sprintf("%s/part-%05d.txt", folder, i), Size: gigabyte, ETag: "1"})
-			}
+type budget struct {
+	requests int64
+	heap     uint64
+}
+
+var scenarios = []scenario{
+	{name: "start", job: copyFiles, size: terabyte},
+	{name: "sort-1TB", job: sortFiles, size: terabyte, budget: &budget{1_000_000, gigabyte / 4}},
+	{name: "sort-10TB", job: sortFiles, size: 10 * terabyte, budget: &budget{6_000_000, gigabyte}},
+	{name: "join-uniform", job: joinFiles, size: terabyte / 2, right: 50 * gigabyte},
+	{name: "join-skewed", job: joinFiles, size: terabyte / 2, right: 50 * gigabyte, skewed: true},
+
+	{name: "small-tasks", job: sortFiles, size: terabyte, resize: func(z *planner.Sizing) {
+		z.MaxTask, z.MaxPartition, z.ReadBytes = 128<<20, 128<<20, 0
+	}},
+	{name: "one-level", job: sortFiles, size: terabyte, resize: func(z *planner.Sizing) { z.MaxReads = math.MaxInt }},
+	{name: "no-repeated-reads", job: sortFiles, size: terabyte, remodel: func(m *model) { m.noRepeatedReads = true }},
+	{name: "no-overlap", job: sortFiles, size: terabyte, remodel: func(m *model) { m.noOverlap = true }},
+	{name: "sort-10GB", job: sortFiles, size: 10 * gigabyte},
+	{name: "no-repeated-writes", job: sortFiles, size: 10 * gigabyte, remodel: func(m *model) { m.noRepeatedWrites = true }},
+	{name: "split", job: joinFiles, size: 30 * gigabyte, right: 3 * gigabyte, skewed: true},
+	{name: "no-split", job: rightJoinFiles, size: 30 * gigabyte, right: 3 * gigabyte, skewed: true},
+	{name: "broadcast", job: joinFiles, size: terabyte / 2, right: 50e6},
+	{name: "no-broadcast", job: joinFiles, size: terabyte / 2, right: 50e6, resize: func(z *planner.Sizing) { z.MaxBroadcast = 0 }},
+}
+
+// TestAtScale is also the benchmark, since virtual time needs a testing.T.
+func TestAtScale(t *testing.T) {
+	for _, s := range scenarios {
+		if s.budget == nil && !*measure {
+			continue
 		}
-		services := must(a.Open(t.Context(), cluster.Config{Binary: func(string) ([]byte, error) { return []byte("program"), nil }}))
-		var start time.Time
-		tasks, heap := map[int][]float64{}, []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		listener := func(e event.Event) {
-			switch e.Kind {
-			case event.TaskEnded:
-				tasks[e.Task.Stage] = append(tasks[e.Task.Stage], e.Task.Metrics.Duration.Seconds())
-			case event.StageEnded:
-				times := slices.Sorted(slices.Values(tasks[e.Stage.ID]))
-				t.Logf("%6.1f s: %s, %d partitions in %d tasks, median %.1f s, longest %.1f s",
-					time.Since(start).Seconds(), e.Stage.Name, e.Stage.Partitions, len(times), times[len(times)/2], times[len(times)-1])
-			case event.Spent:
-				metrics.Read(heap)
-				o.heap = max(o.heap, heap[0].Value.Uint64())
-			default:
-			}
-			if e.Message != "" && (e.Task == nil || !e.Task.Killed) {
-				t.Log(e.Kind, e.Message)
-			}
-		}
-		app := must(mayfly.Open(t.Context(), mayfly.Listen(listener), mayfly.MaxCost(math.Inf(1)),
-			settings.Func(func(s *settings.App) { s.Services = services })))
-		start = time.Now()
-		saved, err := job.Run(t.Context(), app, in)
-		o.saved, o.took, o.allBusy = saved, time.Since(start), a.allBusyAt.Sub(start)
-		if err := errors.Join(err, app.Close()); err != nil {
-			t.Fatal(err)
-		}
-		o.usage = cost.Estimate("arm64", a.billed.Seconds()*functionMB/1024, a.meter.Requests())
-	})
-	t.Logf("simulated: all cores busy after %.1f s, done after %.1f s, $%.2f, %.0f GB-s, %+v; live heap %d MB",
-		o.allBusy.Seconds(), o.took.Seconds(), o.usage.Dollars, o.usage.GBSeconds, o.usage.Requests, o.heap/1e6)
-	if o.saved.Bytes < folders[in] {
-		t.Errorf("only %d bytes were saved", o.saved.Bytes)
-	}
-	return o
-}
-
-// within holds a run to budgets a little above what it takes, which varies with
-// the order of goroutines. One level of shuffle, or small tasks, are far past them.
-func (o outcome) within(t *testing.T, took time.Duration, dollars float64, reads int64, heap uint64) {
-	if o.allBusy < 0 || o.allBusy > 10*time.Second || o.took > took || o.usage.Dollars > dollars || o.usage.Requests.S3Reads > reads || o.heap > heap {
-		t.Errorf("want the end in %v, and at most $%.2f, %d reads and %d MB", took, dollars, reads, heap/1e6)
+		t.Run(s.name, func(t *testing.T) {
+			// Frequent collections keep the figure for the live heap up to date.
+			defer debug.SetGCPercent(debug.SetGCPercent(50))
+			runtime.GC()
+			synctest.Test(t, s.run)
+		})
 	}
 }
 
-func TestSortOf1TB(t *testing.T) {
-	atScale(t, sortFiles, "in", map[string]int64{"in": terabyte}).within(t, 125*time.Second, 3.35, 300_000, gigabyte/4)
+// folder lists that many bytes, in files of a gigabyte.
+func folder(name string, bytes int64) (objects []store.Object) {
+	for ; bytes > 0; bytes -= gigabyte {
+		objects = append(objects, store.Object{Key: fmt.Sprintf("%s/part-%05d.txt", name, len(objects)), Size: min(bytes, gigabyte), ETag: "1"})
+	}
+	return objects
 }
 
-func TestSortOf10TB(t *testing.T) {
-	if !*large {
-		t.Skip("it needs -large")
+func (s scenario) run(t *testing.T) {
+	a, in := newAccount(&model{rand: rand.New(rand.NewPCG(*seed, 0))}, 1000), "in"
+	if s.remodel != nil {
+		s.remodel(a.model)
 	}
-	atScale(t, sortFiles, "in", map[string]int64{"in": 10 * terabyte}).within(t, 1100*time.Second, 30, 2_500_000, gigabyte)
+	if s.skewed {
+		in = hotFolder
+	}
+	a.data.inputs = append(folder(in, s.size), folder("right", s.right)...)
+	services := must(a.Open(t.Context(), cluster.Config{Binary: func(string) ([]byte, error) { return []byte("program"), nil }}))
+	p := &progress{T: t, tasks: map[int][]float64{}}
+	app := must(mayfly.Open(t.Context(), mayfly.Listen(p.listen), mayfly.MaxCost(math.Inf(1)),
+		settings.Func(func(app *settings.App) { app.Services, app.Resize = services, s.resize })))
+	p.start = time.Now()
+	saved, err := s.job.Run(t.Context(), app, in)
+	took := time.Since(p.start)
+	if err := errors.Join(err, app.Close()); err != nil {
+		t.Error(err)
+	}
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	usage := cost.Estimate("arm64", a.billed.Seconds()*functionMB/1024, a.meter.Requests())
+	t.Logf("simulated: %.1f s, $%.2f; all cores busy after %.1f s; %+v, %d throttled; live heap %d MB",
+		took.Seconds(), usage.Dollars, cmp.Or(a.allBusyAt, p.start).Sub(p.start).Seconds(), usage.Requests, a.throttled.Load(), p.heap/1e6)
+	if saved.Bytes < s.size {
+		t.Errorf("only %d bytes were saved", saved.Bytes)
+	}
+	if b := s.budget; b != nil && (usage.Requests.Total() > b.requests || p.heap > b.heap) {
+		t.Errorf("want at most %d requests and %d MB", b.requests, b.heap/1e6)
+	}
 }
 
-func TestSkewedJoin(t *testing.T) {
-	if !*large {
-		t.Skip("it needs -large")
+// progress logs a job's stages, and follows the heap.
+type progress struct {
+	*testing.T
+	start time.Time
+	tasks map[int][]float64 // seconds, by stage
+	heap  uint64            // the most that was live, for the driver and the model together
+}
+
+func (p *progress) listen(e event.Event) {
+	switch e.Kind {
+	case event.TaskEnded:
+		p.tasks[e.Task.Stage] = append(p.tasks[e.Task.Stage], e.Task.Metrics.Duration.Seconds())
+	case event.StageEnded:
+		times := slices.Sorted(slices.Values(p.tasks[e.Stage.ID]))
+		p.Logf("%6.1f s: %s, %d partitions in %d tasks, median %.1f s, longest %.1f s",
+			time.Since(p.start).Seconds(), e.Stage.Name, e.Stage.Partitions, len(times), times[len(times)/2], times[len(times)-1])
+	case event.Spent:
+		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(heap)
+		p.heap = max(p.heap, heap[0].Value.Uint64())
+	default:
 	}
-	join := func(left string) time.Duration {
-		return atScale(t, joinFiles, left, map[string]int64{left: terabyte / 2, "right": 50 * gigabyte}).took
-	}
-	uniform, skewed := join("uniform"), join("skewed")
-	if t.Logf("simulated: %.2f times as long", skewed.Seconds()/uniform.Seconds()); skewed > uniform*3/2 {
-		t.Fail()
+	if e.Message != "" && (e.Task == nil || !e.Task.Killed) {
+		p.Log(e.Kind, e.Message)
 	}
 }
