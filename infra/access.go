@@ -68,6 +68,7 @@ func (c *Cluster) workerAccess() []grant {
 		allow("s3:ListBucket", append(c.buckets(readable), *c.bucket.BucketArn())...),
 		allow("s3:GetObject", append(c.prefixes(readable), c.objects(stack.BinaryPrefix), c.objects(stack.AppsPrefix))...),
 		allow(writeObjects, append(c.prefixes(c.props.WriteBuckets), c.objects(stack.AppsPrefix))...),
+		allow("s3:DeleteObject", c.objects(stack.AppPrefix("*")+files.UploadNotesPrefix)),
 		allow("s3:PutObject", c.objects(stack.HistoryPrefix+"logs/")),
 		allow(consume+" sqs:SendMessage", c.taskQueues()), // to pass on what is for other executors
 		allow("sqs:SendMessage", c.statusQueues()),

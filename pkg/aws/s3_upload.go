@@ -42,6 +42,7 @@ type upload struct {
 	bucket *bucket
 	buffer []byte
 	ended  bool
+	begun  func(store.Staged) error // or nil
 
 	// staged.Parts is the writer's token, then "checksum etag" for each part.
 	// Parts in flight fill in their elements of parts.
@@ -64,6 +65,11 @@ func (b *bucket) Create(ctx context.Context, key string) (store.Upload, error) {
 	u := &upload{ctx: ctx, bucket: b, staged: store.Staged{Key: key}, room: semaphore.NewWeighted(MaxInFlight)}
 	u.senders, u.sendCtx = errgroup.WithContext(ctx)
 	return u, nil
+}
+
+func (u *upload) OnBegin(f func(store.Staged) error) error {
+	u.begun = f
+	return nil
 }
 
 func (u *upload) Write(p []byte) (int, error) {
@@ -96,6 +102,9 @@ func (u *upload) begin() error {
 	}
 	u.staged.ID, u.staged.Parts = sdk.ToString(out.UploadId), []string{writer}
 	u.repeatable = out.ServerSideEncryption == types.ServerSideEncryptionAes256
+	if u.begun != nil {
+		return u.begun(store.Staged{Key: u.staged.Key, ID: u.staged.ID})
+	}
 	return nil
 }
 

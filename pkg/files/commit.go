@@ -49,6 +49,8 @@ type Save struct {
 	fs   *FS
 	out  output
 	mode Mode
+	// temp holds the note of a relayed save, whose folder no sweeper can reach.
+	temp *Temp
 }
 
 // newSave names a save. It touches nothing.
@@ -84,10 +86,14 @@ func (s *Save) begin(ctx context.Context) (err error) {
 			return s.errExists()
 		}
 	}
+	notes := s.fs.App
 	if s.relayed(s.fs) {
-		return nil
+		if s.temp, err = NewTemp(ctx); err != nil {
+			return fmt.Errorf("save to %s: %w", s.Path, err)
+		}
+		notes = s.temp.Store
 	}
-	return s.fs.register(ctx, s.Target)
+	return note{Path: name(s.Path), Job: s.Job}.write(ctx, notes, destinationsPrefix+s.Job)
 }
 
 func (s *Save) errExists() error {
@@ -180,7 +186,7 @@ func (s *Save) commit(ctx context.Context, parts []Part, fence func(context.Cont
 	}
 	// What is left belongs to tasks that lost. The output is saved whether or
 	// not this works, and Recover tries again and reports.
-	_ = s.discard(ctx)
+	_ = s.end(ctx, s.out.abortUploads)
 	return nil
 }
 
@@ -290,17 +296,21 @@ func (s *Save) replaced(existing []name, add []added) []name {
 
 // abort removes what the save's tasks wrote. If its commit was already claimed,
 // it finishes that instead.
-func (s *Save) abort(ctx context.Context) error {
-	err := s.out.settle(ctx, s.Job)
-	if s.relayed(s.fs) {
-		err = errors.Join(err, s.discard(ctx))
-	}
-	return err
-}
+func (s *Save) abort(ctx context.Context) error { return s.end(ctx, s.out.settle) }
 
-func (s *Save) discard(ctx context.Context) error {
+// end cleans the folder, and removes the save's note if that worked.
+func (s *Save) end(ctx context.Context, clean func(ctx context.Context, job string) error) error {
 	if s.relayed(s.fs) {
-		return store.DeleteAll(ctx, s.fs.App, s.relayPrefix())
+		err := clean(ctx, s.Job)
+		if err == nil {
+			err = s.temp.Remove()
+		}
+		return errors.Join(err, store.DeleteAll(ctx, s.fs.App, s.relayPrefix()))
 	}
-	return s.out.abortUploads(ctx, s.Job)
+	key := destinationsPrefix + s.Job
+	marked := note{Path: name(s.Path), Job: s.Job, Ending: true}.write(ctx, s.fs.App, key)
+	if err := errors.Join(marked, clean(ctx, s.Job)); err != nil {
+		return err
+	}
+	return s.fs.App.Delete(ctx, key)
 }

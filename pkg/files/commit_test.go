@@ -260,6 +260,7 @@ func TestAbortAndFenceLeaveNothing(t *testing.T) {
 		wantError(t, s.commit(t.Context(), parts, func(context.Context) error { return errCrash }), "crash")
 		must(t, s.abort(t.Context()))
 		wantEqual(t, stored(t, fs, root))
+		wantEqual(t, notes(t, fs))
 		if _, err := os.Stat(root + "out"); err == nil {
 			t.Fatal("the folder is left")
 		}
@@ -274,6 +275,7 @@ func TestOnlyTheWinningExecutionIsSaved(t *testing.T) {
 		must(t, err)
 		must(t, s.commit(t.Context(), parts, nil))
 		wantClean(t, fs, root+"out", []string{"winner"})
+		wantEqual(t, notes(t, fs))
 
 		_, err = runTask(fs, s.Target, textSink(), 0, []string{"late"})
 		must(t, err)

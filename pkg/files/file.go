@@ -114,11 +114,7 @@ func (fs *FS) Create(ctx context.Context, path string) (store.Upload, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, key, err := fs.locate(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	return s.Create(ctx, key)
+	return fs.createNoted(ctx, path, "")
 }
 
 // Stat describes the file or object that a task names by its path.

@@ -17,7 +17,7 @@ const (
 	ManifestName = ".mayfly-manifest"
 	successName  = "_SUCCESS"
 
-	// formatVersion is that of manifests and of registered destinations.
+	// formatVersion is that of manifests and of notes.
 	formatVersion = 1
 )
 

@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"path"
@@ -10,26 +9,6 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/store"
 )
-
-// destinationsPrefix is where in an application's store its outputs are
-// registered, before any task starts an upload.
-const destinationsPrefix = "destinations/"
-
-type registration struct {
-	Version int    `json:"version"`
-	Path    name   `json:"path"`
-	Job     string `json:"job"`
-}
-
-// register leaves its note until the application ends, because a task that
-// lost its race may start an upload even after the commit.
-func (fs *FS) register(ctx context.Context, t Target) error {
-	data, err := json.Marshal(registration{formatVersion, name(t.Path), t.Job})
-	if err == nil {
-		_, err = fs.App.Put(ctx, destinationsPrefix+t.Job, data, store.Condition{})
-	}
-	return err
-}
 
 // Recover settles the outputs in S3 of an application that has ended or died:
 // it finishes the commits that were claimed, and aborts every other upload. It
@@ -41,6 +20,10 @@ func Recover(ctx context.Context, app store.Store, buckets store.Buckets) error 
 // Recover is like the function Recover, and also settles the local outputs of
 // a local master.
 func (fs *FS) Recover(ctx context.Context) error {
+	return fs.recoverWhere(ctx, func(path string) bool { return !fs.Remote || !isLocal(path) })
+}
+
+func (fs *FS) recoverWhere(ctx context.Context, reachable func(path string) bool) error {
 	var keys []string
 	for o, err := range fs.App.List(ctx, destinationsPrefix) {
 		if err != nil {
@@ -50,33 +33,30 @@ func (fs *FS) Recover(ctx context.Context) error {
 	}
 	errs := make([]error, len(keys))
 	err := inParallel(ctx, len(keys), parallelRequests, func(ctx context.Context, i int) error {
-		errs[i] = fs.recoverRegistered(ctx, keys[i])
+		errs[i] = fs.recoverNote(ctx, keys[i], reachable)
 		return nil
 	})
 	return errors.Join(append(errs, err)...)
 }
 
-func (fs *FS) recoverRegistered(ctx context.Context, key string) error {
-	data, err := store.Read(ctx, fs.App, key, store.Range{})
-	if errors.Is(err, store.ErrNotFound) {
+func (fs *FS) recoverNote(ctx context.Context, key string, reachable func(path string) bool) error {
+	n, err := readNote(ctx, fs.App, key)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
 		return nil
-	}
-	var r registration
-	if err == nil {
-		err = decodeVersioned(data, &r)
-	}
-	if err != nil {
+	case err != nil:
 		return fmt.Errorf("cannot use %s: %w", key, err)
-	}
-	if fs.Remote && isLocal(string(r.Path)) {
+	case !reachable(string(n.Path)):
 		return nil
 	}
-	out, err := fs.output(ctx, string(r.Path))
-	if err == nil {
-		err = out.settle(ctx, r.Job)
+	out, err := fs.output(ctx, string(n.Path))
+	if err == nil && n.Job == "" {
+		err = out.store.Abort(ctx, store.Staged{Key: out.prefix, ID: n.Upload})
+	} else if err == nil {
+		err = out.settle(ctx, n.Job)
 	}
 	if err != nil {
-		return fmt.Errorf("clean up %s: %w", r.Path, err)
+		return fmt.Errorf("clean up %s: %w", n.Path, err)
 	}
 	return nil
 }

@@ -119,7 +119,6 @@ type writer struct {
 type outFile struct {
 	Part
 
-	store      store.Store
 	upload     store.Upload
 	compressor io.WriteCloser // or nil
 	records    RecordWriter
@@ -203,16 +202,13 @@ func (w *writer) writeFolders(records func(next func())) {
 // open starts the task's file in a folder, with one part in n of the memory.
 func (w *writer) open(folder string, n int64) *outFile {
 	f := &outFile{Name: folder + w.name}
-	var key string
 	var err error
 	if w.Target.relayed(w.FS) {
 		f.Upload.ID = rand.Text()
-		f.store, key = w.FS.App, w.Target.relayPrefix()+f.Upload.ID
+		f.upload, err = w.FS.App.Create(w.ctx, w.Target.relayPrefix()+f.Upload.ID)
 	} else {
-		f.store, key, err = w.FS.locate(w.ctx, w.Target.Path+f.Name)
-		w.check(err)
+		f.upload, err = w.FS.createNoted(w.ctx, w.Target.Path+f.Name, w.Target.Job)
 	}
-	f.upload, err = f.store.Create(w.ctx, key)
 	w.check(err)
 	w.files = append(w.files, f)
 
@@ -258,7 +254,10 @@ func (w *writer) abort() {
 		if f.upload != nil {
 			f.upload.Abort()
 		} else if f.Upload.Key != "" {
-			_ = f.store.Abort(context.WithoutCancel(w.ctx), f.Upload)
+			ctx := context.WithoutCancel(w.ctx)
+			if s, _, err := w.FS.locate(ctx, w.Target.Path); err == nil {
+				_ = s.Abort(ctx, f.Upload)
+			}
 		}
 	}
 }

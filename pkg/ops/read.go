@@ -1,10 +1,6 @@
 package ops
 
 import (
-	"fmt"
-	"slices"
-	"sync"
-
 	"golang.org/x/text/encoding"
 
 	"github.com/mayfly/mayfly/pkg/codec"
@@ -53,7 +49,7 @@ func Read(at plan.Place, types Types, how Reading) *plan.Node {
 			r := t.Reader()
 			r.Encoding, r.MaxRecord, r.MaxBad = how.Encoding, how.MaxRecord, how.MaxBad
 			if bad != nil && t.SampleWindows == 0 {
-				defer func() { bad.add(r.Skipped) }()
+				defer func() { bad.add(s.Partition, r.Skipped) }()
 			}
 			t.Must(n, r.Read(t.Context, split, how.Format, slot, func() { t.Check(); next() }))
 		}}
@@ -89,59 +85,4 @@ func layOutFiles(d plan.Driver, how Reading) (*plan.Layout, error) {
 		l.Bytes += f.PlainSize()
 	}
 	return l, nil
-}
-
-// badRecords is what one task has skipped of one source.
-type badRecords struct {
-	accum   plan.Accum
-	mu      sync.Mutex
-	samples []string
-}
-
-func (b *badRecords) add(s files.Skipped) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.accum.Count.Add(s.Count)
-	b.samples = addSamples(b.samples, s.Samples)
-}
-
-func addSamples(to, more []string) []string {
-	for _, sample := range more {
-		if len(to) < files.MaxSamples && !slices.Contains(to, sample) {
-			to = append(to, sample)
-		}
-	}
-	return to
-}
-
-// countBadRecords holds the whole job to the limit, of which a task sees only its share.
-func countBadRecords(at plan.Place, how Reading) *badRecords {
-	b, g := &badRecords{}, at.Graph
-	b.accum.Name = "bad records in " + how.Path
-	b.accum.Flush = func() ([]byte, error) {
-		if len(b.samples) == 0 {
-			return nil, nil
-		}
-		return codec.Marshal(b.samples)
-	}
-	index := len(g.Accums)
-	g.Accums = append(g.Accums, &b.accum)
-	g.Audits = append(g.Audits, func(d plan.Driver) (warnings []string, err error) {
-		var total files.Skipped
-		for _, part := range d.Accums(index) {
-			samples, err := codec.Unmarshal[[]string](part.Value)
-			if err != nil {
-				return nil, err
-			}
-			total.Count, total.Samples = total.Count+part.Count, addSamples(total.Samples, samples)
-		}
-		if total.Count > how.MaxBad {
-			return nil, fmt.Errorf("%v: %d bad records are more than the %d that may be skipped, among them %s", at, total.Count, how.MaxBad, total.Samples[0])
-		}
-		for _, sample := range total.Samples {
-			warnings = append(warnings, fmt.Sprintf("%v skipped %d bad records, among them %s", at, total.Count, sample))
-		}
-		return warnings, nil
-	})
-	return b
 }

@@ -93,6 +93,8 @@ type Accum struct {
 	Count atomic.Int64
 	// Flush encodes what an accumulator was given, or returns nil.
 	Flush func() ([]byte, error)
+	// Total, if not nil, gives a counter's total in place of the sum of its parts.
+	Total func(parts []wire.Accum) int64
 }
 
 // At returns the Place of the operator that the user is now calling.

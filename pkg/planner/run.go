@@ -282,6 +282,10 @@ func (r *run) counters() map[string]int64 {
 		if a.Name == "" {
 			continue
 		}
+		if a.Total != nil {
+			totals[a.Name] = a.Total(r.Accums(i))
+			continue
+		}
 		totals[a.Name] = 0
 		for _, part := range r.Accums(i) {
 			totals[a.Name] += part.Count

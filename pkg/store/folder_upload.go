@@ -53,6 +53,8 @@ func (f *Folder) create(ctx context.Context, key string) (*fileUpload, error) {
 	return u, nil
 }
 
+func (u *fileUpload) OnBegin(f func(Staged) error) error { return f(Staged{Key: u.key, ID: u.id}) }
+
 func (u *fileUpload) Write(p []byte) (int, error) {
 	if err := u.ctx.Err(); err != nil {
 		return 0, err

@@ -109,6 +109,8 @@ func (m *Memory) Create(ctx context.Context, key string) (Upload, error) {
 	return u, nil
 }
 
+func (u *memoryUpload) OnBegin(f func(Staged) error) error { return f(Staged{Key: u.key, ID: u.id}) }
+
 func (u *memoryUpload) Write(p []byte) (int, error) {
 	if err := u.ctx.Err(); err != nil {
 		return 0, err

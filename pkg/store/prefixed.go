@@ -43,6 +43,10 @@ type prefixedUpload struct {
 	key string
 }
 
+func (u prefixedUpload) OnBegin(f func(Staged) error) error {
+	return u.Upload.OnBegin(func(s Staged) error { return f(Staged{Key: u.key, ID: s.ID}) })
+}
+
 func (u prefixedUpload) Stage() (Staged, error) {
 	s, err := u.Upload.Stage()
 	s.Key = u.key

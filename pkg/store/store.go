@@ -53,6 +53,11 @@ type Staged struct {
 // exactly one of Close, Stage and Abort. Write does not retain its argument.
 type Upload interface {
 	io.Writer
+	// OnBegin has f called with the Key and ID that Store.Abort takes, once Uploads
+	// lists the upload and before it stores a byte. That may be at once, or never
+	// for a small object that is closed. An error from f is returned by the call
+	// that ran it. OnBegin must come before Write.
+	OnBegin(f func(Staged) error) error
 	// Close makes the object visible, whole.
 	Close() error
 	// Stage stores every byte but leaves the object invisible until Complete.

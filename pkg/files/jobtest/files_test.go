@@ -6,12 +6,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/mayfly/mayfly/internal/awstest"
 	"github.com/mayfly/mayfly/localstack"
 	"github.com/mayfly/mayfly/localstack/stacktest"
 	"github.com/mayfly/mayfly/pkg/aws"
+	"github.com/mayfly/mayfly/pkg/event"
 	"github.com/mayfly/mayfly/pkg/mayfly"
 	"github.com/mayfly/mayfly/pkg/mayflytest"
 	"github.com/mayfly/mayfly/pkg/store"
@@ -57,6 +59,13 @@ func TestEmulated(t *testing.T) {
 		if names := p.stored(t, "died/"); len(names) != 3 {
 			t.Fatalf("the folder holds %q", names)
 		}
+	})
+	t.Run("dead executor's own file", func(t *testing.T) {
+		_, err := diesCreating.Call(t.Context(), app, p.root+"created/file")
+		must(t, err)
+		wantEqual(t, slices.Compact(p.stored(t, "created/")), "created/file", "upload:created/file")
+		must(t, app.Close())
+		wantEqual(t, p.stored(t, "created/"), "created/file")
 	})
 }
 
@@ -157,6 +166,27 @@ func (p place) taskFiles(t *testing.T) {
 	wantEqual(t, p.stored(t, "made/"), "made/a")
 	wantEqual(t, run(t, p, open, p.root+"made/a"), "a")
 	wantEqual(t, run(t, p, open, p.root+"made/b"))
+}
+
+func TestBadRecordsCountOnceHoweverOftenTheyAreRead(t *testing.T) {
+	dir := t.TempDir()
+	var counted atomic.Int64
+	app := mayflytest.App(t, mayfly.Listen(func(e event.Event) {
+		if e.Kind == event.JobEnded {
+			counted.Store(e.Job.Counters["bad records in "+dir])
+		}
+	}))
+	p := place{app: app, store: store.NewFolder(dir)}
+	for day := range 4 {
+		p.put(t, fmt.Sprintf("day=%d/f.json", day), `{"Name": "a"}`+"\n"+`{"Name": 123}`+"\n")
+	}
+	wantFailure(t, p, countsTwice, skipping{In: dir, Limit: 3}, "4 bad records are more than the 3")
+	if got := run(t, p, countsTwice, skipping{In: dir, Limit: 4}); got.Key != 4 || got.Value != 8 {
+		t.Errorf("counted %v good records", got)
+	}
+	if must(t, app.Close()); counted.Load() != 4 {
+		t.Errorf("the counter is %d", counted.Load())
+	}
 }
 
 func TestFailedJobLeavesNothing(t *testing.T) {

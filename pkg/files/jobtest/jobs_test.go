@@ -154,6 +154,11 @@ var copyGoodRows = mayfly.Define("copy-good-rows", func(p *mayfly.Plan, arg skip
 		SaveAsCSV(arg.Out, mayfly.PartitionBy("day"))
 })
 
+var countsTwice = mayfly.Define("counts-twice", func(p *mayfly.Plan, arg skipping) mayfly.Value[mayfly.Pair[int64, int64]] {
+	rows := p.JSON[row](arg.In, mayfly.SkipBadRecords(arg.Limit), mayfly.Partitions(4))
+	return mayfly.Both(rows.Distinct().Count(), rows.Union(rows).Count())
+})
+
 var rows = mayfly.Define("rows", func(p *mayfly.Plan, in string) mayfly.Value[[]row] { return p.CSV[row](in).Collect() })
 
 var countLines = mayfly.Define("count-lines", func(p *mayfly.Plan, in string) mayfly.Value[int64] { return p.TextFile(in).Count() })
@@ -170,4 +175,17 @@ var diesUploading = mayfly.Define("dies-uploading", func(p *mayfly.Plan, out str
 		emit("second attempt")
 		return nil
 	}).SaveAsTextFile(out)
+})
+
+// diesCreating is like diesUploading, for a file that is no part of a save.
+var diesCreating = mayfly.DefineFunc("dies-creating", func(task *mayfly.Task, path string) (int, error) {
+	w, err := task.Create(path)
+	if err != nil {
+		return 0, err
+	}
+	n, err := w.Write(make([]byte, 10<<20))
+	if task.Attempt() == 0 {
+		os.Exit(3)
+	}
+	return n, errors.Join(err, w.Close())
 })

@@ -26,6 +26,7 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"Missing", suite.missing}, {"Ranges", suite.ranges}, {"Versions", suite.versions},
 		{"Conditions", suite.conditions}, {"OneWinner", suite.oneWinner},
 		{"Upload", suite.upload}, {"Stage", suite.stage}, {"Abort", suite.abort}, {"Cancel", suite.cancel},
+		{"OnBegin", suite.onBegin},
 		{"List", suite.list}, {"OddKeys", suite.oddKeys}, {"ManyKeys", suite.manyKeys},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(suite{t, t.Context(), open(t)}) })
@@ -245,6 +246,29 @@ func (s suite) abort() {
 	s.is("Complete after Abort", s.store.Complete(s.ctx, staged), store.ErrNotFound)
 	s.holds("k", []byte("12345"))
 	s.unfinished("", 0)
+}
+
+func (s suite) onBegin() {
+	for _, want := range []error{nil, errors.New("refused")} {
+		u, err := s.store.Create(s.ctx, "d/k")
+		s.is("Create", err, nil)
+		calls := 0
+		err = u.OnBegin(func(begun store.Staged) error {
+			if listed := s.unfinished("", 1)[0]; listed.Key != begun.Key || listed.ID != begun.ID {
+				s.Errorf("listed %+v after beginning %+v", listed, begun)
+			}
+			calls++
+			return want
+		})
+		if err == nil {
+			_, err = u.Write(make([]byte, large))
+		}
+		s.is("OnBegin or Write", err, want)
+		if u.Abort(); calls != 1 {
+			s.Errorf("the function was called %d times", calls)
+		}
+		s.unfinished("", 0)
+	}
 }
 
 func (s suite) cancel() {

@@ -1,0 +1,117 @@
+package files
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json/v2"
+	"fmt"
+
+	"github.com/mayfly/mayfly/pkg/store"
+)
+
+const (
+	// destinationsPrefix is where in an application's store its notes lie.
+	destinationsPrefix = "destinations/"
+	// UploadNotesPrefix holds the notes that executors write and remove.
+	UploadNotesPrefix = destinationsPrefix + "uploads/"
+)
+
+// note tells Recover of a save, or of one upload. No upload stores a byte
+// outside the application's store unless a note covers it.
+type note struct {
+	Version int    `json:"version"`
+	Path    name   `json:"path"` // the save's folder, or the upload's file
+	Job     string `json:"job,omitempty"`
+	Upload  string `json:"upload,omitempty"`
+	// Ending says that the driver is aborting the save's remaining uploads, and
+	// will then remove the note. So it does not cover one that begins now.
+	Ending bool `json:"ending,omitzero"`
+}
+
+func (n note) write(ctx context.Context, notes store.Store, key string) error {
+	n.Version = formatVersion
+	data, err := json.Marshal(n)
+	if err == nil {
+		_, err = notes.Put(ctx, key, data, store.Condition{})
+	}
+	return err
+}
+
+func readNote(ctx context.Context, notes store.Store, key string) (n note, err error) {
+	data, err := store.Read(ctx, notes, key, store.Range{})
+	if err == nil {
+		err = decodeVersioned(data, &n)
+	}
+	return n, err
+}
+
+// notedUpload is an upload that Recover can find if its process dies.
+type notedUpload struct {
+	store.Upload
+
+	ctx          context.Context
+	store, notes store.Store
+	begun        store.Staged
+	key          string // of its own note, if it has one
+}
+
+// createNoted starts an upload for the save named job, or for none. It gets a
+// note of its own unless the save's covers it, which for a task that lost its
+// race and ran on past the commit it does not.
+func (fs *FS) createNoted(ctx context.Context, path, job string) (store.Upload, error) {
+	s, key, err := fs.locate(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	u := &notedUpload{ctx: context.WithoutCancel(ctx), store: s, notes: fs.App}
+	if u.Upload, err = s.Create(ctx, key); err != nil {
+		return nil, err
+	}
+	err = u.OnBegin(func(begun store.Staged) error {
+		if job != "" {
+			if save, err := readNote(ctx, fs.App, destinationsPrefix+job); err == nil && !save.Ending {
+				return nil
+			}
+		}
+		u.begun, u.key = begun, UploadNotesPrefix+rand.Text()
+		if err := (note{Path: name(path), Upload: begun.ID}).write(ctx, fs.App, u.key); err != nil {
+			return fmt.Errorf("register %s for clean-up: %w", path, err)
+		}
+		return nil
+	})
+	if err != nil {
+		u.Abort()
+		return nil, err
+	}
+	return u, nil
+}
+
+func (u *notedUpload) Close() error {
+	err := u.Upload.Close()
+	u.dropNote(err == nil)
+	return err
+}
+
+func (u *notedUpload) Stage() (store.Staged, error) {
+	staged, err := u.Upload.Stage()
+	u.key = "" // the upload stays unfinished, so its note stays too
+	return staged, err
+}
+
+func (u *notedUpload) Abort() {
+	u.Upload.Abort()
+	u.dropNote(false)
+}
+
+// dropNote removes the note once the upload is known to be gone.
+func (u *notedUpload) dropNote(completed bool) {
+	if u.key == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(u.ctx, abortTimeout)
+	defer cancel()
+	if completed || u.store.Abort(ctx, u.begun) == nil {
+		_ = u.notes.Delete(ctx, u.key) // a stale note is harmless, and ends with the application
+	}
+	u.key = ""
+}
