@@ -19,15 +19,16 @@ import (
 // for a missing object as for a forbidden one, and lost shuffle output could
 // not be told from a fault in the policy.
 
-// grant allows actions on resources. One with no resources allows nothing.
+// grant is a statement of a policy. One with no resources is left out.
 type grant struct {
+	effect     awsiam.Effect
 	actions    string // separated by spaces
 	resources  []string
 	conditions map[string]any
 }
 
 func allow(actions string, resources ...string) grant {
-	return grant{actions: actions, resources: resources}
+	return grant{effect: awsiam.Effect_ALLOW, actions: actions, resources: resources}
 }
 
 func (g grant) when(operator, key string, values ...string) grant {
@@ -121,13 +122,16 @@ func (c *Cluster) keyAccess(keys ...string) []grant {
 }
 
 // networkAccess is what Lambda needs to attach a function to a VPC. It takes
-// these grants only on every resource.
+// these grants only on every resource, so the function's own code is denied them.
 func (c *Cluster) networkAccess() []grant {
 	if c.props.Vpc == nil {
 		return nil
 	}
-	return []grant{allow("ec2:CreateNetworkInterface ec2:DescribeNetworkInterfaces ec2:DescribeSubnets "+
-		"ec2:DeleteNetworkInterface ec2:AssignPrivateIpAddresses ec2:UnassignPrivateIpAddresses", "*")}
+	attach := allow("ec2:CreateNetworkInterface ec2:DescribeNetworkInterfaces ec2:DescribeSubnets "+
+		"ec2:DeleteNetworkInterface ec2:AssignPrivateIpAddresses ec2:UnassignPrivateIpAddresses", "*")
+	fromCode := attach.when("ArnLike", "lambda:SourceFunctionArn", c.arn("lambda", "function:*"))
+	fromCode.effect = awsiam.Effect_DENY
+	return []grant{attach, fromCode}
 }
 
 func (c *Cluster) rows(actions string, kinds ...string) grant {
@@ -201,7 +205,9 @@ func document(grants []grant) awsiam.PolicyDocument {
 		if len(g.resources) == 0 {
 			continue
 		}
-		props := &awsiam.PolicyStatementProps{Actions: jsii.Strings(strings.Fields(g.actions)...), Resources: jsii.Strings(g.resources...)}
+		props := &awsiam.PolicyStatementProps{
+			Effect: g.effect, Actions: jsii.Strings(strings.Fields(g.actions)...), Resources: jsii.Strings(g.resources...),
+		}
 		if g.conditions != nil {
 			props.Conditions = &g.conditions
 		}

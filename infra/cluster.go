@@ -164,7 +164,11 @@ func (c *Cluster) addTeardown() awscdk.CustomResource {
 
 func (c *Cluster) addSweeper(teardown awscdk.CustomResource) {
 	role := c.role("SweeperRole", c.sweeperAccess())
-	f := c.addTask("Sweeper", c.function("sweeper", role, 256, 9), teardown)
+	props := c.function("sweeper", role, 256, 9)
+	// The next sweep is the retry. By default Lambda would run a failing one three
+	// times, and save up six hours of throttled ones to run together.
+	props.RetryAttempts, props.MaxEventAge = new(0.0), awscdk.Duration_Minutes(new(5.0))
+	f := c.addTask("Sweeper", props, teardown)
 	awsevents.NewRule(c.scope, new("Sweep"), &awsevents.RuleProps{
 		Schedule: awsevents.Schedule_Rate(awscdk.Duration_Minutes(new(10.0))),
 		Targets:  &[]awsevents.IRuleTarget{awseventstargets.NewLambdaFunction(f, nil)},

@@ -134,6 +134,7 @@ func TestDefaults(t *testing.T) {
 	tp.has(1, "AWS::Lambda::Function", `{"Description": "Mayfly worker", "MemorySize": 1769, "Timeout": 900}`)
 	tp.has(2, "AWS::Lambda::Function", `{"Description": "Mayfly worker", "MemorySize": 3008, "EphemeralStorage": {"Size": 10240}}`)
 	tp.has(1, "AWS::Events::Rule", `{"ScheduleExpression": "rate(10 minutes)", "State": "ENABLED"}`)
+	tp.has(1, "AWS::Lambda::EventInvokeConfig", `{"MaximumRetryAttempts": 0, "MaximumEventAgeInSeconds": 300}`)
 	tp.has(1, "AWS::Logs::LogGroup", `{"RetentionInDays": 14}`)
 	tp.builtFor(elf.EM_AARCH64)
 
@@ -176,7 +177,8 @@ func TestEveryOption(t *testing.T) {
 		[{"BucketKeyEnabled": true, "ServerSideEncryptionByDefault": {"KMSMasterKeyID": "`+stackKey+`"}}]}}`)
 	tp.has(3, "AWS::IAM::Role", `{"PermissionsBoundary": {}}`)
 	tp.mentions(3, ":policy/fence")
-	tp.mentions(2, "ec2:CreateNetworkInterface")
+	tp.mentions(4, "ec2:CreateNetworkInterface")
+	tp.mentions(2, `:function:*"]]}]}},"Effect":"Deny"`)
 	tp.mentions(5, "kms:ViaService")
 	tp.mentions(4, dataKey)
 	tp.mentions(3, ":s3:::inputs/*")

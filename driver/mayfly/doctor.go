@@ -15,6 +15,7 @@ import (
 
 	"github.com/mayfly/mayfly/driver/program"
 	"github.com/mayfly/mayfly/pkg/aws"
+	"github.com/mayfly/mayfly/pkg/build"
 	"github.com/mayfly/mayfly/pkg/cluster"
 	"github.com/mayfly/mayfly/pkg/stack"
 	"github.com/mayfly/mayfly/pkg/store"
@@ -22,7 +23,6 @@ import (
 
 const (
 	checkTimeout = 30 * time.Second
-	probePackage = program.Module + "/driver/probe"
 	attachPolicy = "attach the policy in the stack's output MayflyDriverPolicy to your user or role"
 )
 
@@ -135,8 +135,11 @@ func (d *doctor) examine(master string, account *aws.Clients) {
 		return s.Bucket, newPlace(s.Bucket, stack.AppsPrefix, true).try(ctx, s.Store)
 	}) && sound
 	for _, p := range d.places {
-		grant := fmt.Sprintf("add %s to %sBuckets, and run `cdk deploy`; a bucket of another account must allow it in its own policy too",
+		grant := fmt.Sprintf("check the name, or add %s to %sBuckets and run `cdk deploy`; a bucket of another account must allow it in its own policy too",
 			strings.TrimSuffix(p.bucket+"/"+p.prefix, "/"), p.verb())
+		if account == nil {
+			grant = "start the stack with `mayfly local up --bucket " + p.bucket + "`"
+		}
 		sound = d.check(p.verb(), grant, func(ctx context.Context) (string, error) {
 			bucket, err := s.Buckets(ctx, p.bucket)
 			if err != nil {
@@ -170,8 +173,7 @@ func (d *doctor) runJob(s *cluster.Stack) (string, error) {
 	for _, p := range d.places {
 		trials = append(trials, p.verb()+":s3://"+p.bucket+"/"+p.key)
 	}
-	job := submission{master: s.Master, env: append(os.Environ(), "MAYFLY_MASTER="+s.Master, "MAYFLY_NAME=doctor", "MAYFLY_PROGRESS=off")}
-	err := job.run(d.ctx, probePackage, trials)
+	err := runProbe(d.ctx, s, trials)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(d.ctx), checkTimeout)
 	defer cancel()
 	for _, p := range d.places {
@@ -184,6 +186,24 @@ func (d *doctor) runJob(s *cluster.Stack) (string, error) {
 		}
 	}
 	return "a shuffle ran on the stack's functions", err
+}
+
+func runProbe(ctx context.Context, s *cluster.Stack, trials []string) error {
+	dir, err := os.MkdirTemp("", "mayfly-doctor-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	platforms, err := executorPlatforms(ctx, s.Master)
+	if err != nil {
+		return err
+	}
+	driver, err := program.Probe(ctx, dir, platforms)
+	if err != nil {
+		return err
+	}
+	return runDriver(ctx, driver, trials, append(os.Environ(),
+		"MAYFLY_MASTER="+s.Master, "MAYFLY_NAME=doctor", "MAYFLY_PROGRESS=off", build.ExecutorsVariable+"="+dir))
 }
 
 // A place is a prefix in a bucket, with the key of an object that is not there.

@@ -64,6 +64,9 @@ func (u *user) testOperate(t *testing.T) {
 	if workers := decodeOutput[[]registry.Worker](t, u, "workers"); len(workers) > 0 {
 		t.Errorf("left %+v", workers)
 	}
+	if report := u.succeeds(t, "doctor", "--master", "emulated"); !strings.Contains(report, "ok    job") {
+		t.Errorf("the doctor said:\n%s", report)
+	}
 
 	u.succeeds(t, "local", "down")
 	u.succeeds(t, "local", "down")

@@ -10,8 +10,11 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/mayfly/mayfly/pkg/build"
 	"github.com/mayfly/mayfly/pkg/mayfly"
 )
+
+func init() { build.Register(build.Info{Identity: "doctor"}) }
 
 // keys is enough that the shuffle goes through the bucket, and not in messages.
 const keys = 100_000

@@ -37,7 +37,7 @@ func (p *Program) cached(ctx context.Context, name string, create func(path stri
 		return "", err
 	}
 	// Go read the source afresh, and what it made must not pass for something else.
-	now, err := Load(ctx, p.main.Dir)
+	now, err := load(ctx, p.dir, p.main.ImportPath)
 	if err != nil {
 		return "", err
 	}

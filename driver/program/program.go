@@ -28,6 +28,7 @@ const Host = runtime.GOOS + "/" + runtime.GOARCH
 
 // A Program is a main package as it was when loaded.
 type Program struct {
+	dir      string // where the go command runs, which picks the main module
 	main     listed
 	packages []listed // all that it imports and then itself
 	identity string
@@ -56,6 +57,10 @@ func Load(ctx context.Context, pattern string) ([]*Program, error) {
 	} else if err == nil {
 		dir, pattern = filepath.Dir(pattern), "."
 	}
+	return load(ctx, dir, pattern)
+}
+
+func load(ctx context.Context, dir, pattern string) ([]*Program, error) {
 	out, err := goCommand(ctx, dir, platformEnv(Host), "list", "-deps", "-export", "-buildvcs=false",
 		"-json=ImportPath,Name,Dir,BuildID,Standard,Imports,IgnoredGoFiles,Module", "--", pattern)
 	if err != nil {
@@ -71,7 +76,7 @@ func Load(ctx context.Context, pattern string) ([]*Program, error) {
 		if byPath[pkg.ImportPath] = pkg; pkg.Name != "main" {
 			continue
 		}
-		p := &Program{main: pkg}
+		p := &Program{dir: dir, main: pkg}
 		if p.collect(pkg.ImportPath, byPath, map[string]bool{}); !slices.ContainsFunc(p.packages, listed.isAPI) {
 			continue
 		}

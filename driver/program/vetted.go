@@ -48,7 +48,7 @@ type Vetted struct {
 // be sent. The error is a FindingsError if the program is refused.
 func (p *Program) Vet(ctx context.Context, env []string) (*Vetted, error) {
 	file, err := p.cached(ctx, "vet.json", func(file string) error {
-		report, err := vet.Check(ctx, p.main.Dir, platformEnv(Host), p.roles())
+		report, err := vet.Check(ctx, p.dir, platformEnv(Host), p.roles())
 		if err != nil {
 			return err
 		}
@@ -78,13 +78,16 @@ func (p *Program) Vet(ctx context.Context, env []string) (*Vetted, error) {
 // build cache with go test, and is its own executor on an emulated stack.
 func (v *Vetted) Driver(ctx context.Context) (string, error) {
 	// The program's name is the application's, unless it gives another.
-	name := filepath.Join("driver", path.Base(v.main.ImportPath))
-	if runtime.GOOS == "windows" {
-		name += ".exe"
-	}
-	return v.cached(ctx, name, func(out string) error {
+	return v.cached(ctx, executable(filepath.Join("driver", path.Base(v.main.ImportPath))), func(out string) error {
 		return v.compile(ctx, out, platformEnv(Host), nil)
 	})
+}
+
+func executable(name string) string {
+	if runtime.GOOS == "windows" {
+		return name + ".exe"
+	}
+	return name
 }
 
 // Executor returns the path of the program built for a stack's platform. The
@@ -131,9 +134,12 @@ func (v *Vetted) compile(ctx context.Context, out string, env []string, executor
 	if err != nil {
 		return err
 	}
-	// An interrupted go leaves its work folder behind.
-	env = append(env, "GOTMPDIR="+scratch)
-	_, err = goCommand(ctx, v.main.Dir, env, "build", "-overlay", overlay, "-buildvcs=false", "-ldflags=-s -w", "-o", out, ".")
+	return goBuild(ctx, v.dir, scratch, env, "-overlay", overlay, "-o", out, v.main.ImportPath)
+}
+
+// goBuild keeps go's work folder in scratch, since an interrupted go leaves it behind.
+func goBuild(ctx context.Context, dir, scratch string, env []string, args ...string) error {
+	_, err := goCommand(ctx, dir, append(env, "GOTMPDIR="+scratch), append([]string{"build", "-buildvcs=false", "-ldflags=-s -w"}, args...)...)
 	return err
 }
 
