@@ -16,6 +16,8 @@ import (
 	"time"
 )
 
+const sparkPackage = "pyspark=4.1.2"
+
 // Result is what a command printed and took.
 type Result struct {
 	Output  string
@@ -64,7 +66,7 @@ func install(ctx context.Context, name, spec string) (string, error) {
 // Spark compiles a Scala object and runs it on every core, with Kryo, the
 // parallel collector and an 8 GB heap.
 func Spark(ctx context.Context, object, source string, args ...string) (Result, error) {
-	prefix, err := install(ctx, "spark-baseline", "pyspark=4.1.2")
+	prefix, err := install(ctx, "spark-baseline", sparkPackage)
 	if err != nil {
 		return Result{}, err
 	}
@@ -95,4 +97,15 @@ func DuckDB(ctx context.Context, source string, args ...string) (Result, error) 
 		return Result{}, err
 	}
 	return Measure(exec.CommandContext(ctx, prefix+"/bin/python", append([]string{"-c", source}, args...)...))
+}
+
+// PySpark runs a Python program that can import pyspark.
+func PySpark(ctx context.Context, source string, args ...string) (Result, error) {
+	prefix, err := install(ctx, "spark-baseline", sparkPackage)
+	if err != nil {
+		return Result{}, err
+	}
+	cmd := exec.CommandContext(ctx, prefix+"/bin/python", append([]string{"-c", source}, args...)...)
+	cmd.Env = append(os.Environ(), "PYSPARK_PYTHON="+cmd.Path, "SPARK_LOCAL_IP=127.0.0.1", "TZ=UTC")
+	return Measure(cmd)
 }

@@ -52,3 +52,62 @@ func Example() {
 	// [zero one four] <nil>
 	// <nil>
 }
+
+func ExampleRDD_Keep() {
+	ctx := context.Background()
+	app, err := mayfly.Open(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer app.Close()
+
+	squares, err := keepSquares.Run(ctx, app, 4)
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(addUp.Run(ctx, app, squares))
+	// Output: 14 <nil>
+}
+
+var addUp = mayfly.Define("add-up", func(p *mayfly.Plan, numbers mayfly.Dataset[int64]) mayfly.Value[int64] {
+	return mayfly.Sum(numbers.RDD(p))
+})
+
+type stock = mayfly.PairDataset[string, int]
+
+var (
+	firstStock = mayfly.Define("first-stock", func(p *mayfly.Plan, _ struct{}) mayfly.Value[stock] {
+		return sales(p).SortByKey().Keep()
+	})
+	doubleStock = mayfly.Define("double-stock", func(p *mayfly.Plan, s stock) mayfly.Value[stock] {
+		return s.Pairs(p).MapValues(func(_ string, n int) int { return 2 * n }).Keep(mayfly.CutLineage())
+	})
+)
+
+// A loop on the driver keeps each round's pairs, and releases the last round's.
+func ExamplePairs_Keep() {
+	ctx := context.Background()
+	app, err := mayfly.Open(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer app.Close()
+
+	current, err := firstStock.Run(ctx, app, struct{}{})
+	for round := 0; round < 3 && err == nil; round++ {
+		previous := current
+		if current, err = doubleStock.Run(ctx, app, previous); err == nil {
+			err = previous.Release(ctx, app)
+		}
+	}
+	if err != nil {
+		panic(err)
+	}
+	for pair, err := range current.All(ctx, app) {
+		fmt.Println(pair, err)
+	}
+	// Output:
+	// {fig 8} <nil>
+	// {pear 24} <nil>
+	// {pear 16} <nil>
+}

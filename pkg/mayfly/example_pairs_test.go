@@ -341,3 +341,94 @@ func ExampleByRange() {
 	})
 	// Output: [[3 4 5] [0 1 2]]
 }
+
+func ExamplePairs_Collect() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[string, int]] {
+		return sales(p).Collect()
+	})
+	// Output: [{pear 3} {fig 1} {pear 2}]
+}
+
+func ExamplePairs_Count() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[int64] {
+		return sales(p).Count()
+	})
+	// Output: 3
+}
+
+func ExamplePairs_Take() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[string, int]] {
+		return sales(p).Take(2)
+	})
+	// Output: [{pear 3} {fig 1}]
+}
+
+func ExamplePairs_ForEach() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[struct{}] {
+		return sales(p).Coalesce(1).ForEach(func(fruit string, n int) { fmt.Print(n, " ", fruit, ", ") })
+	})
+	// Output: 3 pear, 1 fig, 2 pear, {}
+}
+
+func ExamplePairs_Union() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[string, int]] {
+		return sales(p).Union(pairsOf(p, 1, []string{"kiwi"}, []int{4})).Collect()
+	})
+	// Output: [{pear 3} {fig 1} {pear 2} {kiwi 4}]
+}
+
+func ExamplePairs_Sample() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[int64] {
+		return p.Range(0, 100_000, 2).ZipWithIndex().Sample(0.1, 7).Count().Then(toThousands)
+	})
+	// Output: 10
+}
+
+func ExamplePairs_Repartition() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[int] {
+		return sales(p).Repartition(3).NumPartitions()
+	})
+	// Output: 3
+}
+
+func ExamplePairs_Coalesce() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[[][]mayfly.Pair[string, int]] {
+		return mayfly.Glom(mayfly.Entries(sales(p).Coalesce(1))).Collect()
+	})
+	// Output: [[{pear 3} {fig 1} {pear 2}]]
+}
+
+func ExamplePairs_Cache() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[mayfly.Pair[int64, []int]] {
+		totals := sales(p).ReduceByKey(func(a, b int) int { return a + b }).Cache()
+		return mayfly.Both(totals.Count(), totals.Lookup("pear"))
+	})
+	// Output: {2 [5]}
+}
+
+func ExamplePairs_Named() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[string] {
+		return p.Range(0, 6, 2).ZipWithUniqueID().Named("numbered").Count().Explain()
+	})
+	// Output:
+	// Count at example_test.go:N
+	//   numbered (ZipWithUniqueID at example_test.go:N)
+	//     Range at example_test.go:N
+}
+
+func ExampleGroups_MapValues() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[string, int]] {
+		return sales(p).GroupByKey().
+			MapValues(func(_ string, sold iter.Seq[int]) int { return slices.Max(slices.Collect(sold)) }).
+			SortByKey().Collect()
+	})
+	// Output: [{fig 1} {pear 3}]
+}
+
+func ExampleByFunc() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[[][]mayfly.Pair[string, int]] {
+		byLength := mayfly.ByFunc(2, func(fruit string) int { return len(fruit) % 2 })
+		return mayfly.Glom(mayfly.Entries(sales(p).PartitionBy(byLength))).Collect()
+	})
+	// Output: [[{pear 3} {pear 2}] [{fig 1}]]
+}

@@ -236,3 +236,12 @@ func ExamplePipe() {
 	})
 	// Output: [TO BE OR NOT]
 }
+
+func ExampleRDD_Named() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[string] {
+		return p.Range(0, 6, 2).Named("dice").Count().Explain()
+	})
+	// Output:
+	// Count at example_test.go:N
+	//   dice (Range at example_test.go:N)
+}
