@@ -1,4 +1,3 @@
-import java.lang.management.ManagementFactory
 import java.time.Instant
 
 import org.apache.spark.sql.{Dataset, Encoders, SparkSession}
@@ -7,7 +6,7 @@ case class Order(id: Long, customer: String, country: String, url: String, quant
                  price: Double, paid: Boolean, placed: Instant, note: Option[String])
 
 /** Spark's side of the benchmark. Arguments: RUNS scan|write FORMAT IN OUT.
-  * Each run prints its wall seconds, CPU seconds and checksum. */
+  * Each run prints its seconds and checksum. */
 object Formats {
   def checksum(o: Order): Long =
     o.id + o.customer.length + o.url.length + o.quantity + math.round(o.price * 100) + o.placed.getEpochSecond +
@@ -23,13 +22,12 @@ object Formats {
     def orders(format: String): Dataset[Order] =
       spark.read.format(format).options(options).schema(Encoders.product[Order].schema).load(in).as[Order]
 
-    val system = ManagementFactory.getOperatingSystemMXBean.asInstanceOf[com.sun.management.OperatingSystemMXBean]
     for (run <- 1 to runs.toInt) {
-      val (start, startCPU) = (System.nanoTime, system.getProcessCpuTime)
+      val start = System.nanoTime
       var sum = 0L
       if (mode == "scan") sum = orders(format).map(checksum).selectExpr("sum(value)").first().getLong(0)
       else orders("parquet").write.format(format).options(options).save(s"$out/$run")
-      println(s"${(System.nanoTime - start) / 1e9} ${(system.getProcessCpuTime - startCPU) / 1e9} $sum")
+      println(s"${(System.nanoTime - start) / 1e9} $sum")
     }
     spark.stop()
   }

@@ -1,6 +1,6 @@
 """DuckDB's side of the benchmark. Arguments: RUNS scan|write FORMAT IN OUT.
 
-Each run prints its wall seconds, CPU seconds and checksum.
+Each run prints its seconds and checksum.
 """
 
 import os
@@ -25,9 +25,9 @@ db.execute("SET enable_progress_bar = false")
 files = {"files": f"{source}/part-*"}
 os.makedirs(out, exist_ok=True)
 for run in range(int(runs)):
-    start, start_cpu, checksum = time.perf_counter(), time.process_time(), 0
+    start, checksum = time.perf_counter(), 0
     if mode == "scan":
         (checksum,) = db.execute(f"SELECT {CHECKSUM} FROM {SOURCES[fmt]}", files).fetchone()
     else:
         db.execute(f"COPY (FROM {SOURCES['parquet']}) TO '{out}/{run}' (FORMAT {fmt}, PER_THREAD_OUTPUT)", files)
-    print(time.perf_counter() - start, time.process_time() - start_cpu, checksum)
+    print(time.perf_counter() - start, checksum)

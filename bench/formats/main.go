@@ -1,23 +1,29 @@
-//go:build unix
-
 // Formats times a typed scan of each file format, and each writer, on Mayfly,
-// Spark and DuckDB. Start it with run.sh, which provides the other two.
+// Spark and DuckDB. It needs about 8 GB of temporary disk.
+//
+//	go run ./bench/formats [-mb 1000] [-formats csv,json] [-writers=false]
 package main
 
 import (
 	"context"
+	_ "embed"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
+	"github.com/mayfly/mayfly/bench/peers"
 	"github.com/mayfly/mayfly/pkg/mayfly"
+)
+
+var (
+	//go:embed Formats.scala
+	sparkSource string
+	//go:embed formats.py
+	duckSource string
 )
 
 // bytesPerRow sizes the inputs; the report gives their true sizes.
@@ -25,15 +31,14 @@ var bytesPerRow = map[string]float64{"csv": 108, "json": 196, "parquet": 40}
 
 // timing is the best of several runs in one process, so Spark's JVM is warm.
 type timing struct {
-	wall, cpu float64 // seconds
-	checksum  int64
+	seconds  float64
+	checksum int64
 }
 
 type bench struct {
-	app    *mayfly.App
-	dir    string
-	runs   int
-	others [2]string // commands that run Spark and DuckDB
+	app  *mayfly.App
+	dir  string
+	runs int
 }
 
 func main() {
@@ -44,8 +49,6 @@ func main() {
 		only := flags.String("formats", "csv,json,parquet", "the formats to time")
 		writers := flags.Bool("writers", true, "time the writers too")
 		flags.IntVar(&b.runs, "runs", 3, "runs of each case, of which the best counts")
-		flags.StringVar(&b.others[0], "spark", "", "command that runs Formats.scala; none if empty")
-		flags.StringVar(&b.others[1], "duckdb", "", "command that runs formats.py; none if empty")
 		if err := flags.Parse(args); err != nil {
 			return err
 		}
@@ -54,12 +57,11 @@ func main() {
 		}
 		defer os.RemoveAll(b.dir)
 		return b.run(ctx, strings.Split(*only, ","), *size*1e6, *writers)
-	})
+	}, mayfly.Progress(nil), mayfly.History("off"))
 }
 
 func (b bench) run(ctx context.Context, formats []string, size float64, writers bool) error {
-	fmt.Printf("%d cores; best of %d runs, in seconds (of CPU)\n\n", runtime.GOMAXPROCS(0), b.runs)
-	fmt.Println("| Case | Rows | MB | Mayfly | Spark | DuckDB | Spark / Mayfly |\n|---|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| Case | Rows | MB | Mayfly, s | Spark, s | DuckDB, s | Times Spark |\n|---|--:|--:|--:|--:|--:|--:|")
 	for _, format := range formats {
 		in := table{format, filepath.Join(b.dir, format), int64(size / bytesPerRow[format])}
 		saved, err := generate.Run(ctx, b.app, in)
@@ -70,7 +72,7 @@ func (b bench) run(ctx context.Context, formats []string, size float64, writers 
 		if err != nil {
 			return err
 		}
-		if err := b.report(ctx, "scan "+format, in.Rows, saved.Bytes, ours, "scan", format, in.Path, "-"); err != nil {
+		if err := b.report(ctx, "scan "+format, in.Rows, saved.Bytes, ours, "scan", format, in.Path, filepath.Join(b.dir, "out")); err != nil {
 			return err
 		}
 		if err := os.RemoveAll(in.Path); err != nil {
@@ -110,12 +112,12 @@ func (b bench) clean() error { return os.RemoveAll(filepath.Join(b.dir, "out")) 
 
 func (b bench) time(run func() (int64, error)) (best timing, err error) {
 	for range b.runs {
-		start, startCPU := time.Now(), cpuSeconds()
+		start := time.Now()
 		sum, err := run()
 		if err != nil {
 			return best, err
 		}
-		best.keep(timing{time.Since(start).Seconds(), cpuSeconds() - startCPU, sum})
+		best.keep(timing{time.Since(start).Seconds(), sum})
 		if err := b.clean(); err != nil {
 			return best, err
 		}
@@ -124,53 +126,36 @@ func (b bench) time(run func() (int64, error)) (best timing, err error) {
 }
 
 func (t *timing) keep(other timing) {
-	if t.wall == 0 || other.wall < t.wall {
+	if t.seconds == 0 || other.seconds < t.seconds {
 		*t = other
 	}
 }
 
-func (t timing) String() string {
-	if t.wall == 0 {
-		return "-"
-	}
-	return fmt.Sprintf("%.2f (%.2f)", t.wall, t.cpu)
-}
-
-func cpuSeconds() float64 {
-	var u syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &u) // it cannot fail for this process
-	return float64(u.Utime.Nano()+u.Stime.Nano()) / 1e9
-}
-
 // report runs the case on the other engines, which must agree with ours.
 func (b bench) report(ctx context.Context, name string, rows, size int64, ours timing, args ...string) error {
-	var theirs [2]timing
-	for i, command := range b.others {
-		if command == "" {
-			continue
-		}
-		cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", command + ` "$@"`, "sh", strconv.Itoa(b.runs)}, args...)...)
-		var log strings.Builder
-		cmd.Dir, cmd.Stderr = b.dir, &log
-		out, err := cmd.Output()
+	args = append([]string{strconv.Itoa(b.runs)}, args...)
+	peer := func(r peers.Result, err error) (best timing, _ error) {
 		if err != nil {
-			return fmt.Errorf("%s: %w\n%s", command, err, &log)
+			return best, err
 		}
-		for line := range strings.Lines(string(out)) {
+		for line := range strings.Lines(r.Output) {
 			var t timing
-			if _, err := fmt.Sscan(line, &t.wall, &t.cpu, &t.checksum); err != nil || t.checksum != ours.checksum {
-				return fmt.Errorf("%s: %s printed %q, and Mayfly's checksum is %d", name, command, line, ours.checksum)
+			if _, err := fmt.Sscan(line, &t.seconds, &t.checksum); err != nil || t.checksum != ours.checksum {
+				return best, fmt.Errorf("%s: a peer printed %q, and Mayfly's checksum is %d", name, line, ours.checksum)
 			}
-			theirs[i].keep(t)
+			best.keep(t)
 		}
-		if err := b.clean(); err != nil {
-			return err
-		}
+		return best, b.clean()
 	}
-	ratio := "-"
-	if theirs[0].wall > 0 {
-		ratio = fmt.Sprintf("%.1fx", theirs[0].wall/ours.wall)
+	spark, err := peer(peers.Spark(ctx, "Formats", sparkSource, args...))
+	if err != nil {
+		return err
 	}
-	fmt.Printf("| %s | %d | %.0f | %s | %s | %s | %s |\n", name, rows, float64(size)/1e6, ours, theirs[0], theirs[1], ratio)
+	duck, err := peer(peers.DuckDB(ctx, duckSource, args...))
+	if err != nil {
+		return err
+	}
+	fmt.Printf("| %s | %d | %.0f | %.2f | %.2f | %.2f | %.1f |\n",
+		name, rows, float64(size)/1e6, ours.seconds, spark.seconds, duck.seconds, spark.seconds/ours.seconds)
 	return nil
 }

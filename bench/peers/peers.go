@@ -58,7 +58,7 @@ func install(ctx context.Context, name, spec string) (string, error) {
 	}
 	prefix := filepath.Join(cache, name)
 	if _, err = os.Stat(prefix); err != nil {
-		_, err = Measure(exec.CommandContext(ctx, "micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", "python=3.12", spec))
+		_, err = Measure(exec.CommandContext(ctx, "micromamba", "create", "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", "python=3.12", spec))
 	}
 	return prefix, err
 }

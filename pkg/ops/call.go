@@ -70,7 +70,7 @@ func (c *Call) run(f func(*Call) error) error {
 	return plan.Catch(func() error {
 		err := f(c)
 		if err != nil {
-			plan.NewItemError(err, 0) // its methods are the user's code too, and panic for a nil pointer
+			_ = plan.NewItemError(err, 0) // its methods are the user's code too, and panic for a nil pointer
 		}
 		return err
 	})

@@ -29,7 +29,7 @@ func checkRecords(at plan.Place, n *plan.Node, keyed bool) {
 
 // checkRange rejects a number that the user gave if it is outside [least, most].
 func checkRange[T int | float64](at plan.Place, what string, n, least, most T) {
-	if !(least <= n && n <= most) {
+	if within := least <= n && n <= most; !within { // as NaN is not
 		at.Reject(fmt.Errorf("%s is %v, and must be from %v to %v", what, n, least, most))
 	}
 }

@@ -75,9 +75,9 @@ func limit(n *plan.Node, limits plan.Limits) func(p *Partition) *pacer {
 		return l, nil
 	}
 	return func(p *Partition) *pacer {
-		tasks := time.Duration(dataNumber(&plan.Split{Data: p.Task.Facts[n.ID]}))
+		tasks := dataNumber(&plan.Split{Data: p.Task.Facts[n.ID]})
 		gap := time.Duration(float64(time.Second) / limits.Rate)
-		return &pacer{interval: tasks * gap, phase: time.Duration(p.Index) % tasks * gap}
+		return &pacer{interval: time.Duration(tasks) * gap, phase: time.Duration(int64(p.Index)%tasks) * gap}
 	}
 }
 
