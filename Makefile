@@ -1,4 +1,6 @@
 export GOTOOLCHAIN := go1.27.3
+# As for the functions and executors that the tests build, so that all share one compiled SDK.
+export CGO_ENABLED := 0
 export AWS_EC2_METADATA_DISABLED := true
 export CDK_DISABLE_CLI_TELEMETRY := true
 
@@ -22,10 +24,10 @@ CDK_VERSION := 2.1149.0
 # Needs only Go. A test whose outside program is missing is skipped, and the
 # summary at the end says which and why.
 test: $(GOTESTSUM)
-	$(GOTESTSUM) --format-hide-empty-pkg --jsonfile $(TOOLS)/test.json -- -timeout 20m ./...
+	$(GOTESTSUM) --format-hide-empty-pkg --jsonfile $(TOOLS)/test.json -- -vet=off -timeout 20m ./...
 
 race: $(GOTESTSUM)
-	$(GOTESTSUM) --format-hide-empty-pkg -- -race -timeout 30m ./pkg/...
+	CGO_ENABLED=1 $(GOTESTSUM) --format-hide-empty-pkg -- -race -timeout 30m ./pkg/...
 
 lint: $(LINT)
 	go vet ./...

@@ -15,7 +15,7 @@ import (
 // the mayfly command installed and no downloads. They may write only under
 // /tmp/, which stands for a folder of the page's own.
 func TestCommands(t *testing.T) {
-	home := t.TempDir()
+	home, bin := t.TempDir(), t.TempDir()
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MAYFLY_") || strings.HasPrefix(v, "AWS_") })
 	run := func(t *testing.T, script string) string {
 		cmd := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", script)
@@ -30,8 +30,8 @@ func TestCommands(t *testing.T) {
 	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOENV"} {
 		env = append(env, name+"="+strings.TrimSpace(run(t, "go env "+name)))
 	}
-	env = append(env, "HOME="+home, "XDG_CACHE_HOME="+home, "XDG_STATE_HOME="+home, "GOBIN="+home, "PATH="+home+":"+os.Getenv("PATH"),
-		"GOPROXY=off", "GOFLAGS=-buildvcs=false", "AWS_EC2_METADATA_DISABLED=true")
+	env = append(env, "HOME="+home, "XDG_CACHE_HOME="+home, "XDG_STATE_HOME="+home, "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"),
+		"GOPROXY=off", "GOFLAGS=-buildvcs=false "+os.Getenv("GOFLAGS"), "AWS_EC2_METADATA_DISABLED=true")
 	run(t, "go install -ldflags='-s -w' ./driver/mayfly")
 
 	eachPage(t, func(t *testing.T, p page) {

@@ -44,7 +44,7 @@ func newUser(t *testing.T) *user {
 	u.env = append(u.env, "GOPROXY=off", "GOWORK=off", "HOME="+home, "XDG_CACHE_HOME="+filepath.Join(home, "cache"), "AWS_EC2_METADATA_DISABLED=true")
 	u.run(t, ".", "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", u.command, ".")
 
-	u.env = append(u.env, "GOFLAGS=-mod=mod -buildvcs=false") // The copied go.mod may need tidying.
+	u.env = append(u.env, "GOFLAGS=-mod=mod -buildvcs=false "+os.Getenv("GOFLAGS")) // The copied go.mod may need tidying.
 	check(t, os.CopyFS(u.module, os.DirFS("testdata/user")))
 	for _, name := range []string{"go.mod", "go.sum"} {
 		data, err := os.ReadFile(filepath.Join(checkout, name))

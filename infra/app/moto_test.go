@@ -156,9 +156,8 @@ func (d *deployment) expireProgram() hook {
 	}
 }
 
-// noCleanUp lets a driver start things, but neither finish nor remove them. It
-// also leaves an upload in each application's store, as a killed executor would.
-func (d *deployment) noCleanUp(r *http.Request, body []byte) bool {
+// orphans leaves an upload in each application's store, as a killed executor would.
+func (d *deployment) orphans(r *http.Request, body []byte) bool {
 	var in worker.Request
 	if _, ok := invoked(r); ok && json.Unmarshal(body, &in) == nil {
 		u, err := d.clients.Bucket(d.description.Bucket).Create(r.Context(), stack.AppPrefix(in.App)+"orphan")
@@ -169,6 +168,12 @@ func (d *deployment) noCleanUp(r *http.Request, body []byte) bool {
 			d.Error(err)
 		}
 	}
+	return false
+}
+
+// noCleanUp lets a driver start things, but neither finish nor remove them.
+func (d *deployment) noCleanUp(r *http.Request, body []byte) bool {
+	d.orphans(r, body)
 	principal, _ := signer(r)
 	completes := r.URL.Query().Has("uploadId") && strings.HasPrefix(r.URL.Path, "/"+d.lake)
 	return principal == "Driver" && (completes || r.Method == http.MethodDelete || r.Header.Get("X-Amz-Target") == "AmazonSQS.DeleteQueue")
@@ -201,6 +206,8 @@ func TestMoto(t *testing.T) {
 	d.shuffle()
 	d.submit(true, wordsSummary, "count", in, results+"counts")
 	d.submit(true, wordsSummary, "count", in, results+"counts")
+	d.front.setHook(d.orphans)
+	d.submit(true, "created", "create", results+"large")
 	d.standBy()
 	d.wantNothingLeft("the drivers", stack.AppsPrefix)
 

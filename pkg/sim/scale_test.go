@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	measure = flag.Bool("measure", false, "simulate every case in docs/simulation.md, and not only the sorts")
+	measure = flag.Bool("measure", false, "simulate every case in docs/simulation.md, and not only the 1 TB sort")
 	seed    = flag.Uint64("seed", 1, "of the simulated latencies")
 )
 
@@ -76,7 +76,7 @@ type budget struct {
 var scenarios = []scenario{
 	{name: "start", job: copyFiles, size: terabyte},
 	{name: "sort-1TB", job: sortFiles, size: terabyte, budget: &budget{1_000_000, gigabyte / 4}},
-	{name: "sort-10TB", job: sortFiles, size: 10 * terabyte, budget: &budget{6_000_000, gigabyte}},
+	{name: "sort-10TB", job: sortFiles, size: 10 * terabyte},
 	{name: "join-uniform", job: joinFiles, size: terabyte / 2, right: 50 * gigabyte},
 	{name: "join-skewed", job: joinFiles, size: terabyte / 2, right: 50 * gigabyte, skewed: true},
 

@@ -57,11 +57,25 @@ var secrets = mayfly.Define("secrets", func(p *mayfly.Plan, names []string) mayf
 	}).Collect()
 })
 
+// create writes enough for an upload in parts, which has a note of its own.
+var create = mayfly.DefineFunc("create", func(task *mayfly.Task, path string) (string, error) {
+	w, err := task.Create(path)
+	if err != nil {
+		return "", err
+	}
+	_, err = w.Write(make([]byte, 10<<20))
+	return "created", errors.Join(err, w.Close())
+})
+
 func main() {
 	mayfly.Main(func(ctx context.Context, app *mayfly.App, args []string) error {
 		switch args[0] {
 		case "fail":
 			_, err := fail.Run(ctx, app, args[1])
+			return err
+		case "create":
+			answer, err := create.Call(ctx, app, args[1])
+			fmt.Println(answer)
 			return err
 		case "secrets":
 			lengths, err := secrets.Run(ctx, app, args[1:])
