@@ -13,7 +13,6 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awseventstargets"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awskms"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
@@ -169,9 +168,14 @@ func (c *Cluster) addSweeper(teardown awscdk.CustomResource) {
 	// times, and save up six hours of throttled ones to run together.
 	props.RetryAttempts, props.MaxEventAge = new(0.0), awscdk.Duration_Minutes(new(5.0))
 	f := c.addTask("Sweeper", props, teardown)
-	awsevents.NewRule(c.scope, new("Sweep"), &awsevents.RuleProps{
-		Schedule: awsevents.Schedule_Rate(awscdk.Duration_Minutes(new(10.0))),
-		Targets:  &[]awsevents.IRuleTarget{awseventstargets.NewLambdaFunction(f, nil)},
+	// Package awseventstargets would say this in a line, and have users compile twenty more services.
+	rule := awsevents.NewCfnRule(c.scope, new("Sweep"), &awsevents.CfnRuleProps{
+		ScheduleExpression: new("rate(10 minutes)"),
+		State:              new("ENABLED"),
+		Targets:            []any{&awsevents.CfnRule_TargetProperty{Id: new("Sweeper"), Arn: f.FunctionArn()}},
+	})
+	f.AddPermission(new("Sweep"), &awslambda.Permission{
+		Principal: awsiam.NewServicePrincipal(new("events.amazonaws.com"), nil), SourceArn: rule.AttrArn(),
 	})
 }
 
