@@ -38,6 +38,8 @@ type sharedKey struct {
 // hosts has this process's executors, by application.
 var hosts sync.Map
 
+var hugePages sync.Once
+
 func newHost(r *executor.Resources) *host {
 	memory := r.Memory * int64(r.Cores)
 	h := &host{
@@ -48,6 +50,8 @@ func newHost(r *executor.Resources) *host {
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	if r.Remote {
 		h.reader.Ahead = r.Memory / 16
+	} else {
+		hugePages.Do(func() { askForHugePages(memory) })
 	}
 	hosts.Store(r.App, h)
 	paceCollector(memory)
