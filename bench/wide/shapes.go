@@ -41,7 +41,10 @@ var (
 
 const textPrefix = "customer-"
 
-func text(n int64) string { return textPrefix + strconv.FormatInt(n, 10) }
+// text allocates once, as Scala's concatenation does.
+func text(n int64) string {
+	return string(strconv.AppendInt(append(make([]byte, 0, 32), textPrefix...), n, 10))
+}
 
 // keyOf gives ten rows to each key on average. If skewed, key 0 has 30% of all.
 func (in input) keyOf(row int64) int64 {

@@ -131,3 +131,16 @@ func TestLittleMemoryGivesTheAnswerOfPlenty(t *testing.T) {
 		t.Error("nothing was spilled")
 	}
 }
+
+func TestCombiningKeepsTheFirstFormOfEachKey(t *testing.T) {
+	got := compute(t, mayflytest.App(t), func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[time.Time, int64]] {
+		return p.Range(0, 900, 1).
+			MapToPair(func(i int64) (time.Time, int64) { return time.Unix(i/3, 0).In(time.FixedZone("", int(i))), i }).
+			ReduceByKey(func(a, b int64) int64 { return min(a, b) }).Collect()
+	})
+	for _, p := range got {
+		if _, offset := p.Key.Zone(); int64(offset) != p.Value || p.Key.Unix() != p.Value/3 || len(got) != 300 {
+			t.Fatalf("of %d keys, %v has the value %d", len(got), p.Key, p.Value)
+		}
+	}
+}

@@ -94,3 +94,20 @@ func TestExactSamplesAreUniform(t *testing.T) {
 		t.Error("SampleByKeyExact depends on the partitions")
 	}
 }
+
+func TestZipPairsByPositionAtEveryLength(t *testing.T) {
+	app := mayflytest.App(t)
+	for _, n := range []int64{0, 1, 63, 64, 65, 128, 200} {
+		for _, more := range []int64{-1, 0, 1} {
+			got, err := runInline(t.Context(), app, func(p *mayfly.Plan) mayfly.Value[int64] {
+				reused := []int64{0}
+				boxed := p.Range(0, n, 1).Map(func(i int64) []int64 { reused[0] = i; return reused })
+				return p.Range(0, n, 1).Zip(p.Range(0, n+more, 1)).Filter(func(a, b int64) bool { return a == b }).Keys().
+					Zip(boxed).Filter(func(a int64, b []int64) bool { return a == b[0] }).Count()
+			})
+			if even := max(0, n+more) == n; even != (err == nil) || even && got != n {
+				t.Errorf("%d with %d: %d pairs match, error %v", n, n+more, got, err)
+			}
+		}
+	}
+}

@@ -116,7 +116,7 @@ func (r RDD[T]) Cartesian[U any](other RDD[U]) Pairs[T, U] {
 // Zip pairs each record, as the key, with the one at the same place in other.
 // It is an error unless both have as many partitions, of the same lengths.
 func (r RDD[T]) Zip[U any](other RDD[U]) Pairs[T, U] {
-	return Pairs[T, U]{ops.Zip(at(r.node, "Zip"), r.node, assigned(other.node))}
+	return Pairs[T, U]{ops.Zip(at(r.node, "Zip"), r.node, assigned(other.node), ops.NewStash[U])}
 }
 
 // ZipWithIndex is each record under its position, from zero.

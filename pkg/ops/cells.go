@@ -34,13 +34,14 @@ func NewCombiner[V, U any](create func(V) U, add func(U, V) U) Combiner {
 }
 
 type cells[V, U any] struct {
-	in     *V
-	out    *U
-	create func(V) U
-	add    func(U, V) U
-	detach func()
-	all    []U
-	held   []V
+	in      *V
+	out     *U
+	create  func(V) U
+	add     func(U, V) U
+	detach  func()
+	all     []U
+	held    []V
+	touched U // keeps the compiler from dropping the early loads: see spill.Batch
 }
 
 func (c *cells[V, U]) Bind(in any) { c.in = in.(*V) }
@@ -60,7 +61,15 @@ func (c *cells[V, U]) Hold(i int) {
 	c.held[i] = *c.in
 }
 
+// manyCells is about how many fit in a core's own cache.
+const manyCells = 16 << 10
+
 func (c *cells[V, U]) Apply(numbers []int32) {
+	if all := c.all; len(all) > manyCells {
+		for _, number := range numbers {
+			c.touched = all[min(int(number), len(all)-1)]
+		}
+	}
 	for i, number := range numbers {
 		if int(number) < len(c.all) {
 			c.all[number] = c.add(c.all[number], c.held[i])
@@ -89,4 +98,8 @@ func (c *cells[V, U]) start(first *V) {
 func (c *cells[V, U]) Pass()              { c.start(c.in) }
 func (c *cells[V, U]) Load(number int32)  { *c.out = c.all[number] }
 func (c *cells[V, U]) Store(number int32) { c.all[number] = *c.out }
-func (c *cells[V, U]) Reset()             { clear(c.all); c.all = c.all[:0] }
+
+func (c *cells[V, U]) Reset() {
+	clear(c.all)
+	c.all, c.touched = c.all[:0], *new(U)
+}

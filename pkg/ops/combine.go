@@ -81,7 +81,8 @@ type combiner struct {
 	index     spill.Index
 	batch     spill.Batch
 	cells     Cells
-	originals []byte // each key as first seen, where its ordered encoding is not exact
+	originals []byte                  // each key as first seen, where its ordered encoding is not exact
+	waiting   [spill.BatchSize][]byte // the same, for the batch
 	sorter    *spill.Sorter
 	passing   bool // combining did not pay, so records go straight on
 
@@ -93,44 +94,27 @@ type combiner struct {
 // consume adds the records of in.
 func (c *combiner) consume() {
 	key, copyKey, next := plan.BindKey(c.in.Key), codec.Copier(c.out.Key, c.in.Key), c.next
-	batched := key.Exact() && holdable(c.in)
+	size := batchSize(plan.Stream{Value: c.in.Value, Fresh: c.in.Fresh}) // keys wait as bytes
 	var original *codec.Slot
 	if !key.Exact() {
 		original = plan.Bind(c.in.Key)
 	}
 	c.in.Run(func() {
-		switch {
-		case c.passing:
+		if c.passing {
 			copyKey()
 			c.cells.Pass()
 			next()
-		case batched:
-			waiting := c.batch.Add(key.Bytes())
-			if c.cells.Hold(waiting - 1); waiting == spill.BatchSize {
-				c.applyBatch()
-			}
-		default:
-			known := c.index.Len()
-			number := c.index.Insert(key.Bytes())
-			if original != nil && int(number) == known {
-				c.originals = original.Append(c.originals)
-			}
-			c.cells.Add(number)
-			c.added(1, number)
+			return
+		}
+		waiting := c.batch.Add(key.Bytes())
+		if original != nil {
+			c.waiting[waiting-1] = original.Append(c.waiting[waiting-1][:0])
+		}
+		if c.cells.Hold(waiting - 1); waiting == size {
+			c.applyBatch(original != nil)
 		}
 	})
-	c.applyBatch()
-}
-
-// holdable reports whether a stream's records stay as they are after the next has come.
-func holdable(s plan.Stream) bool {
-	for _, slot := range []any{s.Key, s.Value} {
-		// A type that cannot be encoded, as a combine's input may be, counts as mutable.
-		if bound, err := codec.Bind(slot); !s.Fresh && (err != nil || !bound.Immutable()) {
-			return false
-		}
-	}
-	return true
+	c.applyBatch(original != nil)
 }
 
 func (c *combiner) finish() {
@@ -143,16 +127,21 @@ func (c *combiner) finish() {
 	c.mergeSorted()
 }
 
-func (c *combiner) applyBatch() {
-	if numbers := c.index.InsertAll(&c.batch); len(numbers) > 0 {
-		c.cells.Apply(numbers)
-		c.added(len(numbers), numbers[0])
+func (c *combiner) applyBatch(keepOriginals bool) {
+	known := int32(c.index.Len())
+	numbers := c.index.InsertAll(&c.batch)
+	if len(numbers) == 0 {
+		return
 	}
-}
-
-func (c *combiner) added(records int, latest int32) {
-	if c.records += int64(records); c.records >= c.nextReview {
-		c.review(latest)
+	for i := 0; keepOriginals && i < len(numbers); i++ {
+		if numbers[i] == known {
+			c.originals = append(c.originals, c.waiting[i]...)
+			known++
+		}
+	}
+	c.cells.Apply(numbers)
+	if c.records += int64(len(numbers)); c.records >= c.nextReview {
+		c.review(numbers[0])
 	}
 }
 

@@ -20,23 +20,6 @@ type Joined struct {
 // JoinStep returns the function to call for each joined row.
 type JoinStep func(j *Joined) (each func())
 
-// Stash moves records from one slot to another, a batch at a time.
-type Stash interface {
-	Put(i int) // holds what is in the first slot as the ith
-	Get(i int) // puts the ith in the second slot
-}
-
-// NewStash returns a Stash between two *T.
-func NewStash[T any](from, to any) Stash { return &stash[T]{from: from.(*T), to: to.(*T)} }
-
-type stash[T any] struct {
-	from, to *T
-	held     [spill.BatchSize]T
-}
-
-func (s *stash[T]) Put(i int) { s.held[i] = *s.from }
-func (s *stash[T]) Get(i int) { *s.to = s.held[i] }
-
 // Joining is what a join needs to know of the user's types and function.
 type Joining struct {
 	Value reflect.Type
@@ -186,10 +169,7 @@ func (j *joiner) hashJoin(table *spill.Table) {
 			table.Payloads(number, match)
 		}
 	}
-	key, size := plan.BindKey(j.probe.Key), 1
-	if holdable(j.probe) {
-		size = spill.BatchSize
-	}
+	key, size := plan.BindKey(j.probe.Key), batchSize(j.probe)
 	j.probe.Run(func() {
 		waiting := batch.Add(key.Bytes())
 		keys.Put(waiting - 1)

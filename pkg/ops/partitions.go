@@ -127,20 +127,45 @@ func zipLayout(at plan.Place, parents []*plan.Layout) (*plan.Layout, error) {
 }
 
 // Zip adds a node that pairs its parents' records by position.
-func Zip(at plan.Place, left, right *plan.Node) *plan.Node {
+func Zip(at plan.Place, left, right *plan.Node, newStash func(from, to any) Stash) *plan.Node {
 	errUneven := errors.New("a partition has more records in one dataset than in the other: to pair records by position, join them after ZipWithIndex")
 	n := Whole(at, Types{left.Value, right.Value}, func(p *Partition) error {
-		pull, stop := iter.Pull(func(yield func(struct{}) bool) { p.Each(1, func() bool { return yield(struct{}{}) }) })
+		// The right side runs in a coroutine, and a switch costs more than most records do.
+		rights, size := newStash(p.In[1].Value, p.Out.Value), batchSize(p.In[1])
+		pull, stop := iter.Pull(func(yield func(count int) bool) {
+			count := 0
+			p.Each(1, func() bool {
+				rights.Put(count)
+				if count++; count < size {
+					return true
+				}
+				count = 0
+				return yield(size)
+			})
+			if count > 0 {
+				yield(count)
+			}
+		})
 		defer stop()
-		move, even := copier(p.Out, plan.Stream{Key: p.In[0].Value, Value: p.In[1].Value}), true
+		var used, held int
+		another := func() bool {
+			if used == held {
+				held, _ = pull()
+				used = 0
+			}
+			return held > 0
+		}
+		moveKey, even := codec.Copier(p.Out.Key, p.In[0].Value), true
 		p.Each(0, func() bool {
-			if _, even = pull(); even {
-				move()
+			if even = another(); even {
+				moveKey()
+				rights.Get(used)
+				used++
 				p.Next()
 			}
 			return even
 		})
-		if _, more := pull(); more || !even {
+		if !even || another() {
 			return plan.Fatal(errUneven)
 		}
 		return nil

@@ -54,8 +54,7 @@ type Task struct {
 	Facts     map[int][]byte // by node: see Layout.Fact
 
 	// SampleWindows, if not zero, lets a source read only that many parts of its
-	// split, spread over the
-	// whole. One that does sets SampledFraction.
+	// split, spread over the whole. One that does sets SampledFraction.
 	SampleWindows   int
 	SampledFraction float64
 

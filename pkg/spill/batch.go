@@ -40,10 +40,13 @@ func (b *Batch) start(x *Index) []cell {
 		touched += table[home].number
 	}
 	if len(b.copies) > 0 {
-		for _, home := range b.homes[:len(cells)] {
+		for i, c := range cells {
+			b.homes[i] = x.skip(c, b.homes[i])
+		}
+		for i, home := range b.homes[:len(cells)] {
 			if c := table[home]; c.tail >= longTag {
 				key := x.long[c.head&offsetMask:]
-				touched += uint32(key[0]) + uint32(key[min(len(key)-1, 40)])
+				touched += uint32(key[0]) + uint32(key[min(len(key)-1, 3+len(b.long[i]))])
 			}
 		}
 	}
@@ -51,8 +54,8 @@ func (b *Batch) start(x *Index) []cell {
 	return cells
 }
 
-// InsertAll is Insert for each key of a batch, which it empties. The numbers
-// are valid until the batch is used again.
+// InsertAll returns the number of each key of a batch, which it empties. The
+// numbers are valid until the batch is used again.
 func (x *Index) InsertAll(b *Batch) []int32 {
 	x.reserve(b.count)
 	cells := b.start(x)

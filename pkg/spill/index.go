@@ -79,6 +79,14 @@ func (x *Index) search(c cell, key []byte, i uint64) *cell {
 	}
 }
 
+// skip moves a search on to the first cell at which it may end.
+func (x *Index) skip(c cell, i uint64) uint64 {
+	for x.table[i].tail != c.tail && x.table[i].number != 0 {
+		i = (i + 1) & uint64(len(x.table)-1)
+	}
+	return i
+}
+
 func (x *Index) longKey(c cell) []byte {
 	stored := x.long[c.head&offsetMask:]
 	return stored[4 : 4+binary.LittleEndian.Uint32(stored)]
@@ -124,13 +132,6 @@ func (x *Index) grow(n int) {
 		}
 		x.table[i&mask] = c
 	}
-}
-
-// Insert returns the key's number, which is Len()-1 if the key is new.
-func (x *Index) Insert(key []byte) int32 {
-	x.reserve(1)
-	c := cellOf(key)
-	return x.insert(c, key, x.home(c))
 }
 
 // Len is the number of distinct keys.

@@ -117,7 +117,7 @@ func TestIndexNumbersKeysInOrderOfArrival(t *testing.T) {
 		for key, number := range numbers {
 			b.Add([]byte(key))
 			b.Add([]byte(key + "?"))
-			if !slices.Equal(x.FindAll(&b), []int32{number, -1}) || x.Insert([]byte(key)) != number {
+			if !slices.Equal(x.FindAll(&b), []int32{number, -1}) {
 				t.Fatalf("seed %d: %q is not under %d alone", seed, key, number)
 			}
 		}
