@@ -208,14 +208,15 @@ func TestAnInterruptedMapAccountsForEveryItem(t *testing.T) {
 	for name, want := range map[string]string{"cancel": "context canceled", "close": "the application is closed"} {
 		app := open(t)
 		ctx, cancel := context.WithCancel(t.Context())
+		interrupt := sync.OnceFunc(map[string]func(){
+			"cancel": cancel,
+			"close":  func() { go app.Close() }, // open's clean-up checks it
+		}[name])
 		interrupted := 0
 		for _, r := range onceEach(t, 5000, mapInline(ctx, t, app, 5000, func(task *mayfly.Task, n int) (string, error) {
 			switch {
-			case n == 20 && name == "cancel":
-				cancel()
-			case n == 20:
-				go app.Close() // open's clean-up checks it
-			case n > 20:
+			case n > 20: // in no fixed order, so whichever comes first interrupts
+				interrupt()
 				<-task.Context().Done()
 				return "", task.Context().Err()
 			case n%2 == 0:
