@@ -11,12 +11,13 @@ import (
 // collector paces the garbage collector while the process has executors. Tasks
 // make a stream of short-lived chunks beside a small live heap, so the default
 // would collect hundreds of times a second; and near the budget it would double
-// the heap. A soft memory limit would mend only the second, and would stall a
+// the heap. A fixed memory limit would mend only the second, and would stall a
 // driver that holds more than its executors' budget.
 var collector struct {
 	sync.Mutex
 	budget   int64 // of the executors that are open
-	original int
+	percent  int   // the program's own settings
+	limit    int64
 	watching bool
 }
 
@@ -36,10 +37,11 @@ func paceCollector(budget int64) {
 	collector.Lock()
 	defer collector.Unlock()
 	if collector.budget == 0 {
-		collector.original = debug.SetGCPercent(100)
+		collector.percent, collector.limit = debug.SetGCPercent(100), debug.SetMemoryLimit(-1)
 	}
 	if collector.budget += budget; collector.budget == 0 {
-		debug.SetGCPercent(collector.original)
+		debug.SetGCPercent(collector.percent)
+		debug.SetMemoryLimit(collector.limit)
 		return
 	}
 	setPace()
@@ -61,9 +63,12 @@ func watchNextCollection() {
 }
 
 func setPace() {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(sample)
-	live := max(smallestHeap, int64(sample[0].Value.Uint64())) //nolint:gosec // a heap's size fits
+	live, stacks := max(smallestHeap, int64(sample[0].Value.Uint64())), int64(sample[1].Value.Uint64())
 	garbage := min(max(roomyGarbage, live), max(collector.budget*7/8-live, leastGarbage, live/4))
 	debug.SetGCPercent(int(100 * garbage / live))
+	// This runs some time after a collection. Until it does, a percentage meant
+	// for a small heap may apply to a large one, and only the limit holds.
+	debug.SetMemoryLimit(min(collector.limit, max(collector.budget, 2*(live+stacks+leastGarbage))))
 }
