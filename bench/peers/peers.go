@@ -29,6 +29,9 @@ type Result struct {
 func Measure(cmd *exec.Cmd) (Result, error) {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := forgetPeak(); err != nil {
+		return Result{}, err
+	}
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
 		return Result{}, fmt.Errorf("%s: %w\n%s", cmd, err, stderr.Bytes()[max(0, stderr.Len()-4096):])
