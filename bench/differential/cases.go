@@ -306,5 +306,19 @@ var samples = []comparison{
 	}},
 }
 
-// differences are the deliberate ones, which docs/coming-from-spark.md lists.
-var differences = map[string]string{}
+// differences are the deliberate ones, which docs/coming-from-spark.md explains:
+// for each case, the inputs that show it.
+var differences = map[string][]string{
+	"Pipe that fails":              {"seeded", "empty", "single", "edges"},
+	"PartitionBy out of range":     {"seeded", "single", "edges"},
+	"Fold from a zero that counts": {"seeded", "empty", "single", "edges"},
+	"Stats":                        {"empty"},
+	"EvenHistogram":                {"empty", "edges"},
+	"SortBy of floats":             {"edges"},
+	"Distinct of floats":           {"edges"},
+	"Min and Max of floats":        {"edges"},
+	"Sum":                          {"edges"},
+	"SaveAsCSV":                    {"edges"},
+	"SaveAsJSON":                   {"edges"},
+	"SaveAsJSON of any float":      {"edges"},
+}

@@ -115,7 +115,7 @@ func compare(ctx context.Context, app *mayfly.App, inputs []input, questions []q
 			slices.Sort(ours.Items)
 			slices.Sort(theirs.Items)
 		}
-		reason, deliberate := differences[c.name+" on "+in.Name]
+		deliberate := slices.Contains(differences[c.name], in.Name)
 		verdict := "equal"
 		switch same := slices.Equal(ours.Items, theirs.Items); {
 		case same == deliberate:
@@ -126,7 +126,7 @@ func compare(ctx context.Context, app *mayfly.App, inputs []input, questions []q
 			verdict = "both refuse"
 		}
 		if tally[verdict]++; verdict != "equal" {
-			fmt.Printf("%s: %s on %s. %s\n\tMayfly %.200s %.200s\n\tSpark  %.200s %.200s\n", verdict, c.name, in.Name, reason,
+			fmt.Printf("%s: %s on %s\n\tMayfly %.200s %.200s\n\tSpark  %.200s %.200s\n", verdict, c.name, in.Name,
 				strings.Join(ours.Items, " "), ours.Cause, strings.Join(theirs.Items, " "), theirs.Cause)
 		}
 	}

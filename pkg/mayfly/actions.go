@@ -80,8 +80,8 @@ func (r RDD[T]) Reduce(f func(T, T) T) Value[T] {
 	return Value[T]{ops.Aggregate(at(r.node, "Reduce"), r.node, r.node.Value, merge, merge, nil)}
 }
 
-// Fold is like Reduce, but each partition starts from zero, which is also the
-// result when there are no records.
+// Fold is like Reduce, but starts from zero, which is the result when there are
+// no records. It may be added any number of times, so it must change nothing.
 func (r RDD[T]) Fold(zero func() T, f func(T, T) T) Value[T] {
 	return Value[T]{aggregate(at(r.node, "Fold"), r.node, zero, f, f)}
 }

@@ -202,3 +202,19 @@ func TestALineageOfFiveThousandOperators(t *testing.T) {
 		t.Errorf("got %d", got)
 	}
 }
+
+func TestSumFailsOnlyIfTheWholeDoesNotFit(t *testing.T) {
+	app := mayflytest.App(t)
+	for partitions := 1; partitions <= 3; partitions++ {
+		sum := func(numbers ...int8) (int8, error) {
+			return runInline(t.Context(), app, func(p *mayfly.Plan) mayfly.Value[int8] { return mayfly.Sum(p.Parallelize(numbers, partitions)) })
+		}
+		if got, err := sum(100, 100, 100, -128, -128); got != 44 || err != nil {
+			t.Errorf("got %d and %v, want 44", got, err)
+		}
+		for _, numbers := range [][]int8{{127, 1}, {-128, -1}, {100, 100, 100}} {
+			_, err := sum(numbers...)
+			mustMention(t, err, "Sum at", "does not fit in int8")
+		}
+	}
+}

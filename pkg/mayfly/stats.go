@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/mayfly/mayfly/pkg/plan"
 )
 
 // Number is any integer or floating-point type.
@@ -13,10 +15,39 @@ type Number interface {
 	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
 }
 
-// Sum is the sum of the records, in their own type.
+// Sum is the sum of the records, in their own type. If that is an integer type
+// too small for the sum, the job fails.
 func Sum[T Number](r RDD[T]) Value[T] {
-	add := func(a, b T) T { return a + b }
-	return Value[T]{aggregate(at(r.node, "Sum"), r.node, func() T { return 0 }, add, add)}
+	at := at(r.node, "Sum")
+	sum := aggregate(at, r.node, func() (none total[T]) { return none }, total[T].add, total[T].merge)
+	return Value[T]{&plan.Value{Place: at, Parents: []*plan.Value{sum}, Derive: func(_ plan.Driver, parents []any) (any, error) {
+		t := parents[0].(total[T])
+		if t.wraps != 0 {
+			return nil, at.Blame(fmt.Errorf("the sum does not fit in %T: map the records to a wider type first", t.sum))
+		}
+		return t.sum, nil
+	}}}
+}
+
+// total counts wraps in both directions, so that their order does not matter.
+type total[T Number] struct {
+	sum   T
+	wraps int64
+}
+
+func (t total[T]) add(n T) total[T] {
+	sum := t.sum + n
+	if sum < t.sum && n > 0 {
+		t.wraps++
+	} else if sum > t.sum && n < 0 {
+		t.wraps--
+	}
+	return total[T]{sum, t.wraps}
+}
+
+func (t total[T]) merge(u total[T]) total[T] {
+	t.wraps += u.wraps
+	return t.add(u.sum)
 }
 
 // Statistics describe some numbers. If there are none, all but Count and Sum are NaN.

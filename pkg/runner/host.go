@@ -173,7 +173,10 @@ type keeper struct {
 
 func (h *host) newKeeper() *keeper { return &keeper{host: h} }
 
-func (k *keeper) fits() bool { return k.size <= k.host.cached.Capacity()/2 }
+// fits leaves room for another core's block, if there is another core.
+func (k *keeper) fits() bool {
+	return k.size <= k.host.cached.Capacity()/int64(min(2, k.host.resources.Cores))
+}
 
 func (k *keeper) admits(records []byte) bool {
 	if k.size += int64(len(records)); !k.fits() {

@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -60,6 +61,7 @@ type scenario struct {
 	job         *mayfly.Job[string, mayfly.Saved]
 	size, right int64 // of its inputs
 	skewed      bool
+	mayFail     bool // since S3 throttles it so much
 	resize      func(*planner.Sizing)
 	remodel     func(*model)
 	// budget is set for those that every test run includes. It is well above
@@ -83,7 +85,7 @@ var scenarios = []scenario{
 	{name: "small-tasks", job: sortFiles, size: terabyte, resize: func(z *planner.Sizing) {
 		z.MaxTask, z.MaxPartition, z.ReadBytes = 128<<20, 128<<20, 0
 	}},
-	{name: "one-level", job: sortFiles, size: terabyte, resize: func(z *planner.Sizing) { z.MaxReads = math.MaxInt }},
+	{name: "one-level", job: sortFiles, size: terabyte, resize: func(z *planner.Sizing) { z.MaxReads = math.MaxInt }, mayFail: true},
 	{name: "no-repeated-reads", job: sortFiles, size: terabyte, remodel: func(m *model) { m.noRepeatedReads = true }},
 	{name: "no-overlap", job: sortFiles, size: terabyte, remodel: func(m *model) { m.noOverlap = true }},
 	{name: "sort-10GB", job: sortFiles, size: 10 * gigabyte},
@@ -133,6 +135,10 @@ func (s scenario) run(t *testing.T) {
 	p.start = time.Now()
 	saved, err := s.job.Run(t.Context(), app, in)
 	took := time.Since(p.start)
+	if s.mayFail && err != nil && strings.Contains(err.Error(), "SlowDown") {
+		t.Logf("simulated: it fails after %.1f s: %v", took.Seconds(), errors.Join(err, app.Close()))
+		return
+	}
 	if err := errors.Join(err, app.Close()); err != nil {
 		t.Error(err)
 	}
