@@ -3,6 +3,7 @@ package infra_test
 import (
 	"debug/elf"
 	"encoding/json/v2"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -114,7 +115,26 @@ func (t template) builtFor(machine elf.Machine) {
 	}
 }
 
+// emptyFunctions has the go command build empty programs in their place, which
+// spares it a second AWS SDK for another architecture. .ci/install builds them whole.
+func emptyFunctions(t *testing.T) {
+	dir := t.TempDir()
+	empty, overlay, replace := filepath.Join(dir, "main.go"), filepath.Join(dir, "overlay.json"), map[string]string{}
+	functions, errAbs := filepath.Abs("../functions")
+	sources, errGlob := filepath.Glob(filepath.Join(functions, "*", "main.go"))
+	for _, source := range sources {
+		replace[source] = empty
+	}
+	data, errJSON := json.Marshal(map[string]any{"Replace": replace})
+	err := errors.Join(errAbs, errGlob, errJSON, os.WriteFile(overlay, data, 0o600), os.WriteFile(empty, []byte("package main; func main() {}"), 0o600))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -overlay="+overlay)
+}
+
 func TestDefaults(t *testing.T) {
+	emptyFunctions(t)
 	tp := synthesise(t, newStack(t), infra.Props{})
 	tp.has(1, "AWS::DynamoDB::Table", `{"BillingMode": "PAY_PER_REQUEST",
 		"KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
