@@ -126,6 +126,8 @@ func onStack(t *testing.T, stack simulate.Config, resize func(*planner.Sizing), 
 		if err != nil {
 			t.Fatal(err)
 		}
+		// A task that was abandoned may still be aborting its upload, for a bounded time.
+		defer time.Sleep(10 * time.Minute)
 		defer app.Close()
 		test(application{t, app, cluster})
 	})
