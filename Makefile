@@ -14,9 +14,9 @@ RIE := $(TOOLS)/bin/aws-lambda-rie
 CDK := $(TOOLS)/node_modules/.bin/cdk
 
 $(GOTESTSUM): PACKAGE := gotest.tools/gotestsum@v1.13.0
-$(LINT): PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+$(LINT): PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 $(RIE): PACKAGE := github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@v0.0.0-20261030222936-bef5c4ba774d
-CDK_VERSION := 2.1149.0
+CDK_VERSION := 2.1152.0
 
 .DEFAULT_GOAL := test
 .PHONY: test race lint tools localstack test-deployed release test-install
