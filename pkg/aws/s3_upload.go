@@ -2,6 +2,7 @@ package aws
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -97,15 +98,14 @@ func (u *upload) begin() error {
 		Bucket: &b.name, Key: &u.staged.Key,
 		ChecksumAlgorithm: types.ChecksumAlgorithmCrc32, Metadata: map[string]string{writerField: writer},
 	})
-	if err != nil {
-		return b.fail(err, "s3:PutObject", u.staged.Key)
+	if err = b.fail(err, "s3:PutObject", u.staged.Key); err == nil {
+		u.staged.ID, u.staged.Parts = sdk.ToString(out.UploadId), []string{writer}
+		u.repeatable = out.ServerSideEncryption == types.ServerSideEncryptionAes256
 	}
-	u.staged.ID, u.staged.Parts = sdk.ToString(out.UploadId), []string{writer}
-	u.repeatable = out.ServerSideEncryption == types.ServerSideEncryptionAes256
 	if u.begun != nil {
-		return u.begun(store.Staged{Key: u.staged.Key, ID: u.staged.ID})
+		err = cmp.Or(err, u.begun(store.Staged{Key: u.staged.Key, ID: u.staged.ID}))
 	}
-	return nil
+	return err
 }
 
 // sendPart starts to send the buffer, once there is room for it.

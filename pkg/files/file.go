@@ -114,7 +114,7 @@ func (fs *FS) Create(ctx context.Context, path string) (store.Upload, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fs.createNoted(ctx, path, "")
+	return fs.createNoted(ctx, path, Target{})
 }
 
 // Stat describes the file or object that a task names by its path.

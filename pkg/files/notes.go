@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json/v2"
@@ -51,39 +52,53 @@ type notedUpload struct {
 
 	ctx          context.Context
 	store, notes store.Store
+	path         string
+	save         Target
 	begun        store.Staged
 	key          string // of its own note, if it has one
 }
 
-// createNoted starts an upload for the save named job, or for none. It gets a
-// note of its own unless the save's covers it, which for a task that lost its
-// race and ran on past the commit it does not.
-func (fs *FS) createNoted(ctx context.Context, path, job string) (store.Upload, error) {
+// createNoted starts an upload for a save, or for none if that is zero.
+func (fs *FS) createNoted(ctx context.Context, path string, save Target) (store.Upload, error) {
 	s, key, err := fs.locate(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	u := &notedUpload{ctx: context.WithoutCancel(ctx), store: s, notes: fs.App}
+	u := &notedUpload{ctx: context.WithoutCancel(ctx), store: s, notes: fs.App, path: path, save: save}
 	if u.Upload, err = s.Create(ctx, key); err != nil {
-		return nil, err
+		return nil, cmp.Or(err, u.cover(store.Staged{Key: key}))
 	}
-	err = u.OnBegin(func(begun store.Staged) error {
-		if job != "" {
-			if save, err := readNote(ctx, fs.App, destinationsPrefix+job); err == nil && !save.Ending {
-				return nil
-			}
-		}
-		u.begun, u.key = begun, UploadNotesPrefix+rand.Text()
-		if err := (note{Path: name(path), Upload: begun.ID}).write(ctx, fs.App, u.key); err != nil {
-			return fmt.Errorf("register %s for clean-up: %w", path, err)
-		}
-		return nil
-	})
-	if err != nil {
+	if err := u.OnBegin(u.cover); err != nil {
 		u.Abort()
 		return nil, err
 	}
 	return u, nil
+}
+
+// cover gives an upload a note of its own unless the save's covers it, which for
+// a task that lost its race and ran on past the commit it does not. Such a task
+// is being cancelled, so that must not stop this.
+func (u *notedUpload) cover(begun store.Staged) error {
+	ctx, cancel := context.WithTimeout(u.ctx, abortTimeout)
+	defer cancel()
+	if u.save.Job != "" {
+		if save, err := readNote(ctx, u.notes, destinationsPrefix+u.save.Job); err == nil && !save.Ending {
+			return nil
+		}
+	}
+	n, key := note{Path: name(u.path), Upload: begun.ID}, UploadNotesPrefix+rand.Text()
+	switch {
+	case begun.ID != "":
+		u.begun, u.key = begun, key
+	case u.save.Job != "": // the upload, if there is one, can be found only by its name
+		n = note{Path: name(u.save.Path), Job: u.save.Job}
+	default: // nothing tells it from another program's, and it is empty
+		return nil
+	}
+	if err := n.write(ctx, u.notes, key); err != nil {
+		return fmt.Errorf("register %s for clean-up: %w", u.path, err)
+	}
+	return nil
 }
 
 func (u *notedUpload) Close() error {

@@ -207,7 +207,7 @@ func (w *writer) open(folder string, n int64) *outFile {
 		f.Upload.ID = rand.Text()
 		f.upload, err = w.FS.App.Create(w.ctx, w.Target.relayPrefix()+f.Upload.ID)
 	} else {
-		f.upload, err = w.FS.createNoted(w.ctx, w.Target.Path+f.Name, w.Target.Job)
+		f.upload, err = w.FS.createNoted(w.ctx, w.Target.Path+f.Name, w.Target)
 	}
 	w.check(err)
 	w.files = append(w.files, f)

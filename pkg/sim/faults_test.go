@@ -145,9 +145,7 @@ func (a application) checkNumbers(got []int64, rows int) {
 func (a application) output() (numbers []int64, success bool) {
 	ctx, data := a.Context(), a.cluster.Data
 	buckets := func(context.Context, string) (store.Store, error) { return data, nil }
-	closed := a.Close()
-	time.Sleep(10 * time.Minute) // until the next sweep; abandoned tasks abort their uploads meanwhile
-	if err := errors.Join(closed, files.Recover(ctx, a.cluster.Objects, buckets)); err != nil {
+	if err := errors.Join(a.Close(), files.Recover(ctx, a.cluster.Objects, buckets)); err != nil {
 		a.Fatal(err)
 	}
 	for upload, err := range data.Uploads(ctx, "") {

@@ -56,7 +56,8 @@ type Upload interface {
 	// OnBegin has f called with the Key and ID that Store.Abort takes, once Uploads
 	// lists the upload and before it stores a byte. That may be at once, or never
 	// for a small object that is closed. An error from f is returned by the call
-	// that ran it. OnBegin must come before Write.
+	// that ran it. If the request to begin fails, and so may have made an upload
+	// all the same, f gets no ID. OnBegin must come before Write.
 	OnBegin(f func(Staged) error) error
 	// Close makes the object visible, whole.
 	Close() error
