@@ -6,10 +6,12 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"testing/iotest"
 	"time"
 
+	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/queue"
 	"github.com/mayfly/mayfly/pkg/store"
 )
@@ -167,7 +169,8 @@ func (s faultyStore) Get(ctx context.Context, key string, r store.Range) (io.Rea
 	// Only the engine's own objects have checksums and a lineage.
 	own := s.Memory == s.p.Objects
 	data, err := s.p.fetch(ctx, func() ([]byte, error) {
-		if own && dice.roll(faults.Expire) {
+		// A note matters only while its save's tasks may run, which is days before it expires.
+		if own && !strings.HasPrefix(key, files.NotesPrefix) && dice.roll(faults.Expire) {
 			_ = s.Memory.Delete(ctx, key) // fails only if the read will too
 		}
 		return store.Read(ctx, s.Memory, key, r)

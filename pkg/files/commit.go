@@ -50,7 +50,8 @@ type Save struct {
 	out  output
 	mode Mode
 	// temp holds the note of a relayed save, whose folder no sweeper can reach.
-	temp *Temp
+	temp   *Temp
+	recent *RecentSaves // or nil
 }
 
 // newSave names a save. It touches nothing.
@@ -93,7 +94,7 @@ func (s *Save) begin(ctx context.Context) (err error) {
 		}
 		notes = s.temp.Store
 	}
-	return note{Path: name(s.Path), Job: s.Job}.write(ctx, notes, destinationsPrefix+s.Job)
+	return note{Path: name(s.Path), Job: s.Job}.write(ctx, notes, NotesPrefix+s.Job)
 }
 
 func (s *Save) errExists() error {
@@ -298,7 +299,7 @@ func (s *Save) replaced(existing []name, add []added) []name {
 // it finishes that instead.
 func (s *Save) abort(ctx context.Context) error { return s.end(ctx, s.out.settle) }
 
-// end cleans the folder, and removes the save's note if that worked.
+// end cleans the folder, and passes on or removes the save's note.
 func (s *Save) end(ctx context.Context, clean func(ctx context.Context, job string) error) error {
 	if s.relayed(s.fs) {
 		err := clean(ctx, s.Job)
@@ -307,7 +308,18 @@ func (s *Save) end(ctx context.Context, clean func(ctx context.Context, job stri
 		}
 		return errors.Join(err, store.DeleteAll(ctx, s.fs.App, s.relayPrefix()))
 	}
-	key := destinationsPrefix + s.Job
+	if s.recent == nil || !s.fs.Remote {
+		return s.retire(ctx, clean)
+	}
+	if oldest := s.recent.push(s); oldest != nil {
+		_ = oldest.retire(ctx, oldest.out.settle) // if this fails, its note stays for Recover
+	}
+	return clean(ctx, s.Job)
+}
+
+// retire cleans the folder for the last time, and removes the save's note if that worked.
+func (s *Save) retire(ctx context.Context, clean func(ctx context.Context, job string) error) error {
+	key := NotesPrefix + s.Job
 	marked := note{Path: name(s.Path), Job: s.Job, Ending: true}.write(ctx, s.fs.App, key)
 	if err := errors.Join(marked, clean(ctx, s.Job)); err != nil {
 		return err

@@ -6,15 +6,16 @@ import (
 	"crypto/rand"
 	"encoding/json/v2"
 	"fmt"
+	"sync"
 
 	"github.com/mayfly/mayfly/pkg/store"
 )
 
 const (
-	// destinationsPrefix is where in an application's store its notes lie.
-	destinationsPrefix = "destinations/"
+	// NotesPrefix is where in an application's store its notes lie.
+	NotesPrefix = "destinations/"
 	// UploadNotesPrefix holds the notes that executors write and remove.
-	UploadNotesPrefix = destinationsPrefix + "uploads/"
+	UploadNotesPrefix = NotesPrefix + "uploads/"
 )
 
 // note tells Recover of a save, or of one upload. No upload stores a byte
@@ -44,6 +45,24 @@ func readNote(ctx context.Context, notes store.Store, key string) (n note, err e
 		err = decodeVersioned(data, &n)
 	}
 	return n, err
+}
+
+// RecentSaves are the last saves that an application has ended, which keep their
+// notes. A task that lost its race may yet begin an upload, and die before it can
+// write a note of its own. The zero value is empty.
+type RecentSaves struct {
+	mu    sync.Mutex
+	saves [16]*Save
+	next  int
+}
+
+// push returns the save that s displaces, if any.
+func (r *RecentSaves) push(s *Save) (oldest *Save) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	oldest, r.saves[r.next] = r.saves[r.next], s
+	r.next = (r.next + 1) % len(r.saves)
+	return oldest
 }
 
 // notedUpload is an upload that Recover can find if its process dies.
@@ -82,7 +101,7 @@ func (u *notedUpload) cover(begun store.Staged) error {
 	ctx, cancel := context.WithTimeout(u.ctx, abortTimeout)
 	defer cancel()
 	if u.save.Job != "" {
-		if save, err := readNote(ctx, u.notes, destinationsPrefix+u.save.Job); err == nil && !save.Ending {
+		if save, err := readNote(ctx, u.notes, NotesPrefix+u.save.Job); err == nil && !save.Ending {
 			return nil
 		}
 	}

@@ -1,6 +1,9 @@
 package files
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"testing"
@@ -10,7 +13,7 @@ import (
 
 func notes(t *testing.T, fs *FS) []string {
 	t.Helper()
-	return stored(t, newFS(fs.App), "s3://app/"+destinationsPrefix)
+	return stored(t, newFS(fs.App), "s3://app/"+NotesPrefix)
 }
 
 func create(t *testing.T, fs *FS, path string) store.Upload {
@@ -96,4 +99,47 @@ func TestTheNextProcessCleansUpAfterAKilledDriver(t *testing.T) {
 	if left, err := os.ReadDir(temps); err != nil || len(left) > 0 {
 		t.Fatal(left, err)
 	}
+}
+
+func TestRecentSavesCoverATaskThatDiesAsItBegins(t *testing.T) {
+	bucket := store.NewMemory()
+	run := &Run{FS: newFS(bucket), Recent: &RecentSaves{}}
+	run.FS.Remote = true
+	const saves = 20
+	for i := range saves {
+		s, err := run.Begin(t.Context(), fmt.Sprint("s3://b/out", i), FailIfExists)
+		must(t, err)
+		must(t, run.Commit(t.Context(), s, nil))
+		_, err = bucket.Create(t.Context(), fmt.Sprintf("out%d/part-000000-%s.txt", i, s.Job))
+		must(t, err)
+	}
+	if kept := len(notes(t, run.FS)); kept != len(run.Recent.saves) {
+		t.Errorf("%d notes are kept of %d saves", kept, saves)
+	}
+	must(t, run.FS.Recover(t.Context()))
+	for upload := range bucket.Uploads(t.Context(), "") {
+		t.Errorf("the upload of %s is left", upload.Key)
+	}
+}
+
+// unanswered makes uploads, and says that it did not.
+type unanswered struct{ store.Store }
+
+func (s unanswered) Create(ctx context.Context, key string) (store.Upload, error) {
+	_, err := s.Store.Create(ctx, key)
+	return nil, errors.Join(err, io.ErrUnexpectedEOF)
+}
+
+func TestALateTaskCoversAnUploadWhoseIDItNeverLearns(t *testing.T) {
+	bucket := store.NewMemory()
+	fs := newFS(bucket)
+	s, parts, err := stage(fs, "s3://b/out", Replace, textSink(), []string{"winner"})
+	must(t, err)
+	must(t, s.commit(t.Context(), parts, nil))
+	late := newFS(unanswered{bucket})
+	late.App = fs.App
+	_, err = runTask(late, s.Target, textSink(), 0, []string{"late"})
+	wantError(t, err, "unexpected EOF")
+	must(t, fs.Recover(t.Context()))
+	wantClean(t, fs, "s3://b/out", []string{"winner"})
 }

@@ -25,7 +25,7 @@ func (fs *FS) Recover(ctx context.Context) error {
 
 func (fs *FS) recoverWhere(ctx context.Context, reachable func(path string) bool) error {
 	var keys []string
-	for o, err := range fs.App.List(ctx, destinationsPrefix) {
+	for o, err := range fs.App.List(ctx, NotesPrefix) {
 		if err != nil {
 			return err
 		}

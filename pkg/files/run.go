@@ -16,6 +16,7 @@ const abortTimeout = time.Minute
 type Run struct {
 	FS       *FS
 	Uploader *Uploader
+	Recent   *RecentSaves
 	// Fence, if not nil, fails once the application may no longer commit.
 	Fence func(ctx context.Context) error
 
@@ -60,6 +61,7 @@ func (r *Run) admitInput(l *Listing) error {
 func (r *Run) Begin(ctx context.Context, folder string, mode Mode) (*Save, error) {
 	s, err := r.FS.newSave(folder, mode)
 	if err == nil {
+		s.recent = r.Recent
 		err = r.admitOutput(s.Target)
 	}
 	if err == nil {

@@ -138,9 +138,12 @@ func TestCombiningKeepsTheFirstFormOfEachKey(t *testing.T) {
 			MapToPair(func(i int64) (time.Time, int64) { return time.Unix(i/3, 0).In(time.FixedZone("", int(i))), i }).
 			ReduceByKey(func(a, b int64) int64 { return min(a, b) }).Collect()
 	})
+	if len(got) != 300 {
+		t.Errorf("%d keys, want 300", len(got))
+	}
 	for _, p := range got {
-		if _, offset := p.Key.Zone(); int64(offset) != p.Value || p.Key.Unix() != p.Value/3 || len(got) != 300 {
-			t.Fatalf("of %d keys, %v has the value %d", len(got), p.Key, p.Value)
+		if _, offset := p.Key.Zone(); int64(offset) != p.Value || p.Key.Unix() != p.Value/3 {
+			t.Fatalf("%v has the value %d", p.Key, p.Value)
 		}
 	}
 }

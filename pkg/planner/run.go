@@ -24,6 +24,7 @@ type Planner struct {
 	serial   atomic.Int64 // numbers runs and datasets
 	kept     sync.Map     // of *dataset, by name
 	uploader files.Uploader
+	saves    files.RecentSaves
 }
 
 // Job is a built plan, and what a task needs to build it again.
@@ -70,7 +71,10 @@ func (p *Planner) Run(ctx context.Context, job Job) (any, error) {
 		Planner: p, Job: job, backend: b, serial: p.serial.Add(1),
 		fingerprint: job.Graph.Fingerprint(), derived: map[*plan.Value]any{},
 	}
-	r.files = &files.Run{FS: files.NewFS(p.Services.Store, p.Services.Buckets, p.Services.Remote), Uploader: &p.uploader, Fence: p.Services.Fence}
+	r.files = &files.Run{
+		FS:       files.NewFS(p.Services.Store, p.Services.Buckets, p.Services.Remote),
+		Uploader: &p.uploader, Recent: &p.saves, Fence: p.Services.Fence,
+	}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	defer r.cancel(nil)
 	for _, n := range job.Graph.Nodes {

@@ -64,8 +64,8 @@ type scenario struct {
 	mayFail     bool // since S3 throttles it so much
 	resize      func(*planner.Sizing)
 	remodel     func(*model)
-	// budget is set for those that every test run includes. It is well above
-	// what they take, which varies with the order of goroutines, and far below
+	always      bool // and not only with -measure
+	// A budget is well above what they take, which varies with the order of goroutines, and far below
 	// what one level of shuffle or small tasks would.
 	budget *budget
 }
@@ -77,8 +77,8 @@ type budget struct {
 
 var scenarios = []scenario{
 	{name: "start", job: copyFiles, size: terabyte},
-	{name: "sort-1TB", job: sortFiles, size: terabyte, budget: &budget{1_000_000, gigabyte / 4}},
-	{name: "sort-10TB", job: sortFiles, size: 10 * terabyte},
+	{name: "sort-1TB", job: sortFiles, size: terabyte, budget: &budget{1_000_000, gigabyte / 4}, always: true},
+	{name: "sort-10TB", job: sortFiles, size: 10 * terabyte, budget: &budget{6_000_000, gigabyte}},
 	{name: "join-uniform", job: joinFiles, size: terabyte / 2, right: 50 * gigabyte},
 	{name: "join-skewed", job: joinFiles, size: terabyte / 2, right: 50 * gigabyte, skewed: true},
 
@@ -99,7 +99,7 @@ var scenarios = []scenario{
 // TestAtScale is also the benchmark, since virtual time needs a testing.T.
 func TestAtScale(t *testing.T) {
 	for _, s := range scenarios {
-		if s.budget == nil && !*measure {
+		if !s.always && !*measure {
 			continue
 		}
 		t.Run(s.name, func(t *testing.T) {
