@@ -65,8 +65,8 @@ type scenario struct {
 	resize      func(*planner.Sizing)
 	remodel     func(*model)
 	always      bool // and not only with -measure
-	// A budget is well above what they take, which varies with the order of goroutines, and far below
-	// what one level of shuffle or small tasks would.
+	// A budget is well above what they take, which varies with the order of
+	// goroutines, and far below what one level of shuffle or small tasks would.
 	budget *budget
 }
 
