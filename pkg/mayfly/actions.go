@@ -8,20 +8,22 @@ import (
 )
 
 // Collect is all the records, in order. They must fit within [MaxResult].
-func (r RDD[T]) Collect() Value[[]T] {
+func (r RDD[T]) Collect[_ onUse]() Value[[]T] {
 	return Value[[]T]{ops.Collect(at(r.node, "Collect"), r.node, reflect.TypeFor[[]T]())}
 }
 
 // Count is the number of records.
-func (r RDD[T]) Count() Value[int64] { return Value[int64]{ops.Count(at(r.node, "Count"), r.node)} }
+func (r RDD[T]) Count[_ onUse]() Value[int64] {
+	return Value[int64]{ops.Count(at(r.node, "Count"), r.node)}
+}
 
 // Take is the first n records, or all if there are fewer. It reads only as far as it needs.
-func (r RDD[T]) Take(n int) Value[[]T] {
+func (r RDD[T]) Take[_ onUse](n int) Value[[]T] {
 	return Value[[]T]{ops.Take(at(r.node, "Take"), r.node, n, reflect.TypeFor[[]T]())}
 }
 
 // First is the first record. With none, the job fails with [ErrEmpty].
-func (r RDD[T]) First() Value[T] { return Value[T]{first(r.node, reflect.TypeFor[[]T]())} }
+func (r RDD[T]) First[_ onUse]() Value[T] { return Value[T]{first(r.node, reflect.TypeFor[[]T]())} }
 
 func first(n *plan.Node, slice reflect.Type) *plan.Value {
 	at := at(n, "First")
@@ -29,16 +31,18 @@ func first(n *plan.Node, slice reflect.Type) *plan.Value {
 }
 
 // IsEmpty is whether there are no records.
-func (r RDD[T]) IsEmpty() Value[bool] { return Value[bool]{ops.IsEmpty(at(r.node, "IsEmpty"), r.node)} }
+func (r RDD[T]) IsEmpty[_ onUse]() Value[bool] {
+	return Value[bool]{ops.IsEmpty(at(r.node, "IsEmpty"), r.node)}
+}
 
 // TakeSample is n records chosen at random, none twice, in random order.
-func (r RDD[T]) TakeSample(n int, seed uint64) Value[[]T] {
+func (r RDD[T]) TakeSample[_ onUse](n int, seed uint64) Value[[]T] {
 	return Value[[]T]{ops.TakeSample(at(r.node, "TakeSample"), r.node, n, seed, reflect.TypeFor[[]T]())}
 }
 
 // TakeSampleWithReplacement is n records, each drawn from all of them, or none
 // if there are none. It reads its input twice.
-func (r RDD[T]) TakeSampleWithReplacement(n int, seed uint64) Value[[]T] {
+func (r RDD[T]) TakeSampleWithReplacement[_ onUse](n int, seed uint64) Value[[]T] {
 	return Value[[]T]{ops.TakeResample(at(r.node, "TakeSampleWithReplacement"), r.node, n, seed, reflect.TypeFor[[]T]())}
 }
 
@@ -61,12 +65,14 @@ func (r RDD[T]) TakeOrdered[K any](n int, key func(T) K) Value[[]T] {
 }
 
 // Min is the least record, in the order of keys. With none, the job fails with [ErrEmpty].
-func (r RDD[T]) Min() Value[T] {
+func (r RDD[T]) Min[_ onUse]() Value[T] {
 	return Value[T]{extreme("Min", r.node, false, reflect.TypeFor[[]T]())}
 }
 
 // Max is the greatest record, in the order of keys. With none, the job fails with [ErrEmpty].
-func (r RDD[T]) Max() Value[T] { return Value[T]{extreme("Max", r.node, true, reflect.TypeFor[[]T]())} }
+func (r RDD[T]) Max[_ onUse]() Value[T] {
+	return Value[T]{extreme("Max", r.node, true, reflect.TypeFor[[]T]())}
+}
 
 func extreme(op string, n *plan.Node, highest bool, slice reflect.Type) *plan.Value {
 	at := at(n, op)
@@ -75,14 +81,14 @@ func extreme(op string, n *plan.Node, highest bool, slice reflect.Type) *plan.Va
 
 // Reduce combines the records, in order, by an associative f, which may change
 // and return its first argument. With none, the job fails with [ErrEmpty].
-func (r RDD[T]) Reduce(f func(T, T) T) Value[T] {
+func (r RDD[T]) Reduce[_ onUse](f func(T, T) T) Value[T] {
 	merge := ops.NewCombiner(nil, f)
 	return Value[T]{ops.Aggregate(at(r.node, "Reduce"), r.node, r.node.Value, merge, merge, nil)}
 }
 
 // Fold is like Reduce, but starts from zero, which is the result when there are
 // no records. It may be added any number of times, so it must change nothing.
-func (r RDD[T]) Fold(zero func() T, f func(T, T) T) Value[T] {
+func (r RDD[T]) Fold[_ onUse](zero func() T, f func(T, T) T) Value[T] {
 	return Value[T]{aggregate(at(r.node, "Fold"), r.node, zero, f, f)}
 }
 
@@ -103,12 +109,12 @@ func fromZero[V, U any](zero func() U, add func(U, V) U) ops.Combiner {
 
 // CountApproxDistinct is the number of distinct records: exact up to 4,096, and
 // beyond that with a standard error of 1.6%. It needs no shuffle.
-func (r RDD[T]) CountApproxDistinct() Value[int64] { return Value[int64]{countApprox(r.node)} }
+func (r RDD[T]) CountApproxDistinct[_ onUse]() Value[int64] { return Value[int64]{countApprox(r.node)} }
 
 func countApprox(n *plan.Node) *plan.Value {
 	at := at(n, "CountApproxDistinct")
 	sketch := aggregate(at, ops.HashValues(at, n), emptySketch, ops.Sketch.Add, ops.Sketch.Merge)
-	return derive(at.Op, func(parents []any) any { return parents[0].(ops.Sketch).Count() }, sketch)
+	return derive(at.Op, func(parents []any) (any, error) { return parents[0].(ops.Sketch).Count(), nil }, sketch)
 }
 
 func emptySketch() ops.Sketch { return nil }
@@ -140,12 +146,12 @@ func CollectAsMap[K comparable, V any](r Pairs[K, V]) Value[map[K]V] {
 }
 
 func toMap[K comparable, V any](at plan.Place, n *plan.Node) Value[map[K]V] {
-	return Value[map[K]V]{derive(at.Op, func(parents []any) any {
+	return Value[map[K]V]{derive(at.Op, func(parents []any) (any, error) {
 		all := parents[0].([]Pair[K, V])
 		m := make(map[K]V, len(all))
 		for _, p := range all {
 			m[p.Key] = p.Value
 		}
-		return m
+		return m, nil
 	}, ops.Collect(at, n, reflect.TypeFor[[]Pair[K, V]]()))}
 }

@@ -46,7 +46,7 @@ func (a *App) Broadcast[T any](ctx context.Context, v T) (Broadcast[T], error) {
 
 // Broadcast makes v readable by the operators that the builder makes from now
 // on. Their stages wait until it is computed.
-func (v Value[T]) Broadcast() Broadcast[T] {
+func (v Value[T]) Broadcast[_ onUse]() Broadcast[T] {
 	return Broadcast[T]{broadcast(v.value, reflect.TypeFor[T](), encodeAny[T], decodeAny[T])}
 }
 

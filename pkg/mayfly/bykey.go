@@ -14,13 +14,13 @@ func combine(op string, n *plan.Node, value reflect.Type, first, merge ops.Combi
 
 // ReduceByKey combines each key's values, in order, by an associative f, which
 // may change and return its first argument.
-func (r Pairs[K, V]) ReduceByKey(f func(V, V) V, opts ...ShuffleOption) Pairs[K, V] {
+func (r Pairs[K, V]) ReduceByKey[_ onUse](f func(V, V) V, opts ...ShuffleOption) Pairs[K, V] {
 	merge := ops.NewCombiner(nil, f)
 	return Pairs[K, V]{combine("ReduceByKey", r.node, reflect.TypeFor[V](), merge, merge, opts)}
 }
 
 // FoldByKey is like ReduceByKey, but each partial result starts from zero.
-func (r Pairs[K, V]) FoldByKey(zero func() V, f func(V, V) V, opts ...ShuffleOption) Pairs[K, V] {
+func (r Pairs[K, V]) FoldByKey[_ onUse](zero func() V, f func(V, V) V, opts ...ShuffleOption) Pairs[K, V] {
 	return Pairs[K, V]{combine("FoldByKey", r.node, reflect.TypeFor[V](), fromZero(zero, f), ops.NewCombiner(nil, f), opts)}
 }
 
@@ -38,7 +38,7 @@ func (r Pairs[K, V]) CombineByKey[U any](create func(V) U, add func(U, V) U, mer
 
 // CountApproxDistinctByKey is the number of distinct values under each key:
 // exact up to 4,096, and beyond that with a standard error of 1.6%.
-func (r Pairs[K, V]) CountApproxDistinctByKey(opts ...ShuffleOption) Pairs[K, int64] {
+func (r Pairs[K, V]) CountApproxDistinctByKey[_ onUse](opts ...ShuffleOption) Pairs[K, int64] {
 	return Pairs[K, int64]{shuffled("CountApproxDistinctByKey", r.node, opts, countApproxByKey)}
 }
 
@@ -53,17 +53,17 @@ func countApproxByKey(at plan.Place, n *plan.Node, how ops.Shuffling) *plan.Node
 
 // PartitionBy puts each key's pairs in one partition, by hash unless an option
 // says otherwise. Cached or kept, the result joins with no further shuffle.
-func (r Pairs[K, V]) PartitionBy(opts ...ShuffleOption) Pairs[K, V] {
+func (r Pairs[K, V]) PartitionBy[_ onUse](opts ...ShuffleOption) Pairs[K, V] {
 	return Pairs[K, V]{shuffled("PartitionBy", r.node, opts, ops.Shuffle)}
 }
 
 // SortWithinPartitions is PartitionBy, with each partition sorted by key.
-func (r Pairs[K, V]) SortWithinPartitions(opts ...ShuffleOption) Pairs[K, V] {
+func (r Pairs[K, V]) SortWithinPartitions[_ onUse](opts ...ShuffleOption) Pairs[K, V] {
 	return Pairs[K, V]{shuffled("SortWithinPartitions", r.node, opts, ops.Sort)}
 }
 
 // SortByKey is the pairs in the order of their keys. Equal keys keep their order.
-func (r Pairs[K, V]) SortByKey(opts ...ShuffleOption) Pairs[K, V] {
+func (r Pairs[K, V]) SortByKey[_ onUse](opts ...ShuffleOption) Pairs[K, V] {
 	return Pairs[K, V]{shuffled("SortByKey", r.node, opts, ops.SortAll)}
 }
 

@@ -39,12 +39,12 @@ func keep(at plan.Place, n *plan.Node, opts []KeepOption, handle func(name strin
 }
 
 // Keep computes the records and holds them for later jobs.
-func (r RDD[T]) Keep(opts ...KeepOption) Value[Dataset[T]] {
+func (r RDD[T]) Keep[_ onUse](opts ...KeepOption) Value[Dataset[T]] {
 	return Value[Dataset[T]]{keep(at(r.node, "Keep"), r.node, opts, func(name string) any { return Dataset[T]{name} })}
 }
 
 // Keep computes the pairs and holds them for later jobs.
-func (r Pairs[K, V]) Keep(opts ...KeepOption) Value[PairDataset[K, V]] {
+func (r Pairs[K, V]) Keep[_ onUse](opts ...KeepOption) Value[PairDataset[K, V]] {
 	return Value[PairDataset[K, V]]{keep(at(r.node, "Keep"), r.node, opts, func(name string) any { return PairDataset[K, V]{name} })}
 }
 

@@ -50,19 +50,19 @@ func readParquet(c *readConfig, _ any) (files.ReadFormat, error) {
 
 // SaveAsCSV writes a table that keeps every value exactly, with a header in each
 // file. For people, see [ForSpreadsheets]. See also [RDD.SaveAsTextFile].
-func (r RDD[T]) SaveAsCSV(path string, opts ...WriteOption) Value[Saved] {
+func (r RDD[T]) SaveAsCSV[_ onUse](path string, opts ...WriteOption) Value[Saved] {
 	return saveFiles("SaveAsCSV", r.node, path, opts, writeCSV)
 }
 
 // SaveAsJSON writes JSON Lines. See also [RDD.SaveAsTextFile].
-func (r RDD[T]) SaveAsJSON(path string, opts ...WriteOption) Value[Saved] {
+func (r RDD[T]) SaveAsJSON[_ onUse](path string, opts ...WriteOption) Value[Saved] {
 	return saveFiles("SaveAsJSON", r.node, path, opts, writeJSON)
 }
 
 // SaveAsParquet writes Parquet, with Snappy unless [Compress] says otherwise.
 // Times are cut to microseconds, the finest unit that Spark reads, unless a field
 // is tagged `parquet:",timestamp(nanosecond)"`. See also [RDD.SaveAsTextFile].
-func (r RDD[T]) SaveAsParquet(path string, opts ...WriteOption) Value[Saved] {
+func (r RDD[T]) SaveAsParquet[_ onUse](path string, opts ...WriteOption) Value[Saved] {
 	return saveFiles("SaveAsParquet", r.node, path, opts, writeParquet)
 }
 

@@ -33,7 +33,7 @@ func groupValues[V any](g *ops.Group) iter.Seq[V] {
 
 // GroupByKey brings each key's values together. To combine them, ReduceByKey
 // and AggregateByKey shuffle less.
-func (r Pairs[K, V]) GroupByKey(opts ...ShuffleOption) Groups[K, V] {
+func (r Pairs[K, V]) GroupByKey[_ onUse](opts ...ShuffleOption) Groups[K, V] {
 	return Groups[K, V]{grouping{at: at(r.node, "GroupByKey"), node: r.node, opts: opts}}
 }
 

@@ -2,6 +2,7 @@ package mayfly_test
 
 import (
 	"iter"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -189,4 +190,13 @@ var changesItsArgument = mayfly.Define("changes-its-argument", func(p *mayfly.Pl
 func TestTheTestAppNoticesAChangedArgument(t *testing.T) {
 	_, err := changesItsArgument.Run(t.Context(), mayflytest.App(t), []int64{0})
 	checkError(t, err, `job code changed the argument of job "changes-its-argument"`)
+}
+
+// Reflection sees the methods that are compiled whether or not they are used.
+func TestEveryMethodOfADatasetIsCompiledOnUse(t *testing.T) {
+	for _, dataset := range []any{mayfly.RDD[int]{}, mayfly.Pairs[int, int]{}, mayfly.Groups[int, int]{}, mayfly.Value[int]{}} {
+		for method := range reflect.TypeOf(dataset).Methods() {
+			t.Errorf("%T.%s needs the type parameter onUse", dataset, method.Name)
+		}
+	}
 }

@@ -17,10 +17,12 @@ func Entries[K, V any](r Pairs[K, V]) RDD[Pair[K, V]] {
 }
 
 // Keys is the key of each pair.
-func (r Pairs[K, V]) Keys() RDD[K] { return RDD[K]{ops.Keys(at(r.node, "Keys"), r.node)} }
+func (r Pairs[K, V]) Keys[_ onUse]() RDD[K] { return RDD[K]{ops.Keys(at(r.node, "Keys"), r.node)} }
 
 // Values is the value of each pair.
-func (r Pairs[K, V]) Values() RDD[V] { return RDD[V]{ops.Values(at(r.node, "Values"), r.node)} }
+func (r Pairs[K, V]) Values[_ onUse]() RDD[V] {
+	return RDD[V]{ops.Values(at(r.node, "Values"), r.node)}
+}
 
 // Map is the result of f for each pair.
 func (r Pairs[K, V]) Map[U any](f func(K, V) U) RDD[U] {
@@ -74,7 +76,7 @@ func (r Pairs[K, V]) FlatMapToPair[L, W any](f func(key K, value V, emit func(L,
 }
 
 // Filter is the pairs for which keep returns true. It keeps the partitioning.
-func (r Pairs[K, V]) Filter(keep func(K, V) bool) Pairs[K, V] {
+func (r Pairs[K, V]) Filter[_ onUse](keep func(K, V) bool) Pairs[K, V] {
 	return Pairs[K, V]{ops.Filter(at(r.node, "Filter"), r.node, func(l *ops.Link) func() {
 		key, value, next := l.In.Key.(*K), l.In.Value.(*V), l.Next
 		return func() {
@@ -87,18 +89,18 @@ func (r Pairs[K, V]) Filter(keep func(K, V) bool) Pairs[K, V] {
 
 // FilterByRange is the pairs with keys from lo to hi, both included. Of sorted
 // pairs, it reads only the partitions that can hold any.
-func (r Pairs[K, V]) FilterByRange(lo, hi K) Pairs[K, V] {
+func (r Pairs[K, V]) FilterByRange[_ onUse](lo, hi K) Pairs[K, V] {
 	return Pairs[K, V]{ops.KeyRange(at(r.node, "FilterByRange"), r.node, &lo, &hi)}
 }
 
 // SampleByKey keeps each pair with the probability that fraction gives for its key.
-func (r Pairs[K, V]) SampleByKey(fraction func(K) float64, seed uint64) Pairs[K, V] {
+func (r Pairs[K, V]) SampleByKey[_ onUse](fraction func(K) float64, seed uint64) Pairs[K, V] {
 	return Pairs[K, V]{ops.SampleBy(at(r.node, "SampleByKey"), r.node, seed, byKey(fraction))}
 }
 
 // SampleByKeyExact keeps exactly that fraction of each key's pairs, rounded up.
 // Unlike SampleByKey, it shuffles.
-func (r Pairs[K, V]) SampleByKeyExact(fraction func(K) float64, seed uint64, opts ...ShuffleOption) Pairs[K, V] {
+func (r Pairs[K, V]) SampleByKeyExact[_ onUse](fraction func(K) float64, seed uint64, opts ...ShuffleOption) Pairs[K, V] {
 	at := at(r.node, "SampleByKeyExact")
 	return Pairs[K, V]{ops.SampleExactly(at, r.node, shuffling(at, opts), seed, byKey(fraction))}
 }
@@ -111,7 +113,7 @@ func byKey[K any](fraction func(K) float64) func(in plan.Stream) func() float64 
 }
 
 // Union is r's partitions followed by those of the others.
-func (r Pairs[K, V]) Union(others ...Pairs[K, V]) Pairs[K, V] {
+func (r Pairs[K, V]) Union[_ onUse](others ...Pairs[K, V]) Pairs[K, V] {
 	nodes := []*plan.Node{r.node}
 	for _, other := range others {
 		nodes = append(nodes, other.node)
@@ -120,7 +122,7 @@ func (r Pairs[K, V]) Union(others ...Pairs[K, V]) Pairs[K, V] {
 }
 
 // Distinct is one of each pair. Both parts are compared as keys are.
-func (r Pairs[K, V]) Distinct(opts ...ShuffleOption) Pairs[K, V] {
+func (r Pairs[K, V]) Distinct[_ onUse](opts ...ShuffleOption) Pairs[K, V] {
 	return Pairs[K, V]{distinctPairs(r.node, reflect.TypeFor[Pair[K, V]](), opts)}
 }
 
@@ -130,42 +132,44 @@ func distinctPairs(n *plan.Node, pair reflect.Type, opts []ShuffleOption) *plan.
 }
 
 // Sample keeps each pair with that probability. It keeps the partitioning.
-func (r Pairs[K, V]) Sample(fraction float64, seed uint64) Pairs[K, V] {
+func (r Pairs[K, V]) Sample[_ onUse](fraction float64, seed uint64) Pairs[K, V] {
 	return Pairs[K, V]{ops.Sample(at(r.node, "Sample"), r.node, fraction, seed)}
 }
 
 // Repartition deals the pairs evenly into n partitions, whatever their keys.
-func (r Pairs[K, V]) Repartition(n int) Pairs[K, V] {
+func (r Pairs[K, V]) Repartition[_ onUse](n int) Pairs[K, V] {
 	return Pairs[K, V]{ops.Repartition(at(r.node, "Repartition"), r.node, n)}
 }
 
 // Coalesce joins neighbouring partitions into at most n, with no shuffle.
-func (r Pairs[K, V]) Coalesce(n int) Pairs[K, V] {
+func (r Pairs[K, V]) Coalesce[_ onUse](n int) Pairs[K, V] {
 	return Pairs[K, V]{ops.Coalesce(at(r.node, "Coalesce"), r.node, n)}
 }
 
 // Cache computes each partition once, however many stages of the job read it.
 // It keeps the partitioning.
-func (r Pairs[K, V]) Cache() Pairs[K, V] { return Pairs[K, V]{ops.Cache(at(r.node, "Cache"), r.node)} }
+func (r Pairs[K, V]) Cache[_ onUse]() Pairs[K, V] {
+	return Pairs[K, V]{ops.Cache(at(r.node, "Cache"), r.node)}
+}
 
 // Named names the last operator in progress, errors and plans.
-func (r Pairs[K, V]) Named(name string) Pairs[K, V] {
+func (r Pairs[K, V]) Named[_ onUse](name string) Pairs[K, V] {
 	assigned(r.node).Name = name
 	return r
 }
 
 // Collect is all the pairs, in order. They must fit within [MaxResult].
-func (r Pairs[K, V]) Collect() Value[[]Pair[K, V]] {
+func (r Pairs[K, V]) Collect[_ onUse]() Value[[]Pair[K, V]] {
 	return Value[[]Pair[K, V]]{ops.Collect(at(r.node, "Collect"), r.node, reflect.TypeFor[[]Pair[K, V]]())}
 }
 
 // Count is the number of pairs.
-func (r Pairs[K, V]) Count() Value[int64] {
+func (r Pairs[K, V]) Count[_ onUse]() Value[int64] {
 	return Value[int64]{ops.Count(at(r.node, "Count"), r.node)}
 }
 
 // Take is the first n pairs, or all if there are fewer. It reads only as far as it needs.
-func (r Pairs[K, V]) Take(n int) Value[[]Pair[K, V]] {
+func (r Pairs[K, V]) Take[_ onUse](n int) Value[[]Pair[K, V]] {
 	return Value[[]Pair[K, V]]{ops.Take(at(r.node, "Take"), r.node, n, reflect.TypeFor[[]Pair[K, V]]())}
 }
 
@@ -188,7 +192,7 @@ func pairRanking[K, V, S any](score func(K, V) S, highest bool) ops.Ranking {
 }
 
 // Lookup is the values under a key. Of partitioned pairs, it reads one partition.
-func (r Pairs[K, V]) Lookup(key K) Value[[]V] {
+func (r Pairs[K, V]) Lookup[_ onUse](key K) Value[[]V] {
 	return Value[[]V]{lookup(r.node, &key, reflect.TypeFor[[]V]())}
 }
 

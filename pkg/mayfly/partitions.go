@@ -43,10 +43,10 @@ func (r Pairs[K, V]) MapPartitions[U any](f func(task *Task, in iter.Seq2[K, V],
 
 // NumPartitions is the number of partitions. Where the engine chooses it from
 // the size of a shuffle, finding it runs the stages before that shuffle.
-func (r RDD[T]) NumPartitions() Value[int] { return numPartitions(r.node) }
+func (r RDD[T]) NumPartitions[_ onUse]() Value[int] { return numPartitions(r.node) }
 
 // NumPartitions is like [RDD.NumPartitions].
-func (r Pairs[K, V]) NumPartitions() Value[int] { return numPartitions(r.node) }
+func (r Pairs[K, V]) NumPartitions[_ onUse]() Value[int] { return numPartitions(r.node) }
 
 func numPartitions(n *plan.Node) Value[int] {
 	return Value[int]{ops.NumPartitions(at(n, "NumPartitions"), n)}
@@ -80,7 +80,7 @@ func forEach(at plan.Place, n *plan.Node, opts []TaskOption, f func(*Task, *ops.
 
 // ForEach calls f with each record, in the tasks. A task that is retried calls
 // it again for its whole partition.
-func (r RDD[T]) ForEach(f func(T)) Value[struct{}] {
+func (r RDD[T]) ForEach[_ onUse](f func(T)) Value[struct{}] {
 	return Value[struct{}]{forEach(at(r.node, "ForEach"), r.node, nil, func(_ *Task, p *ops.Partition) error {
 		in := p.In[0].Value.(*T)
 		p.In[0].Run(func() { f(*in) })
@@ -90,7 +90,7 @@ func (r RDD[T]) ForEach(f func(T)) Value[struct{}] {
 
 // ForEach calls f with each pair, in the tasks. A task that is retried calls it
 // again for its whole partition.
-func (r Pairs[K, V]) ForEach(f func(K, V)) Value[struct{}] {
+func (r Pairs[K, V]) ForEach[_ onUse](f func(K, V)) Value[struct{}] {
 	return Value[struct{}]{forEach(at(r.node, "ForEach"), r.node, nil, func(_ *Task, p *ops.Partition) error {
 		key, value := p.In[0].Key.(*K), p.In[0].Value.(*V)
 		p.In[0].Run(func() { f(*key, *value) })
@@ -100,7 +100,7 @@ func (r Pairs[K, V]) ForEach(f func(K, V)) Value[struct{}] {
 
 // ForEachPartition calls f with each partition, in the tasks. An error fails
 // the task, and a retry calls f again.
-func (r RDD[T]) ForEachPartition(f func(task *Task, in iter.Seq[T]) error, opts ...TaskOption) Value[struct{}] {
+func (r RDD[T]) ForEachPartition[_ onUse](f func(task *Task, in iter.Seq[T]) error, opts ...TaskOption) Value[struct{}] {
 	return Value[struct{}]{forEach(at(r.node, "ForEachPartition"), r.node, opts, func(task *Task, p *ops.Partition) error {
 		return f(task, sequence[T](p, 0))
 	})}

@@ -9,10 +9,14 @@ import (
 
 // RDD is a dataset of records, in partitions. Its methods describe new datasets
 // and results; none computes anything.
+//
+// Ignore the [_ onUse] in signatures: r.Count() is called like any method.
 type RDD[T any] struct{ node *plan.Node }
 
-// Go compiles every method without type parameters of its own for each T that
-// a program uses, so those only hand the node to untyped code.
+// onUse is a type parameter that is always inferred. Go compiles a method that
+// has none for every T in a program, with all the types that it mentions and
+// their methods in turn, which makes a job's build several times slower.
+type onUse = struct{}
 
 // Map is the result of f for each record.
 func (r RDD[T]) Map[U any](f func(T) U) RDD[U] {
@@ -32,7 +36,7 @@ func (r RDD[T]) FlatMap[U any](f func(item T, emit func(U))) RDD[U] {
 }
 
 // Filter is the records for which keep returns true.
-func (r RDD[T]) Filter(keep func(T) bool) RDD[T] {
+func (r RDD[T]) Filter[_ onUse](keep func(T) bool) RDD[T] {
 	return RDD[T]{ops.Filter(at(r.node, "Filter"), r.node, func(l *ops.Link) func() {
 		in, next := l.In.Value.(*T), l.Next
 		return func() {
@@ -85,7 +89,7 @@ func (r RDD[T]) SortBy[K any](key func(T) K, opts ...ShuffleOption) RDD[T] {
 }
 
 // Union is r's partitions followed by those of the others. Repeats are kept.
-func (r RDD[T]) Union(others ...RDD[T]) RDD[T] {
+func (r RDD[T]) Union[_ onUse](others ...RDD[T]) RDD[T] {
 	nodes := []*plan.Node{r.node}
 	for _, other := range others {
 		nodes = append(nodes, other.node)
@@ -94,17 +98,17 @@ func (r RDD[T]) Union(others ...RDD[T]) RDD[T] {
 }
 
 // Distinct is one of each record. Records are compared as keys are.
-func (r RDD[T]) Distinct(opts ...ShuffleOption) RDD[T] {
+func (r RDD[T]) Distinct[_ onUse](opts ...ShuffleOption) RDD[T] {
 	return RDD[T]{shuffled("Distinct", r.node, opts, ops.Distinct)}
 }
 
 // Intersection is one of each record that both datasets have.
-func (r RDD[T]) Intersection(other RDD[T], opts ...ShuffleOption) RDD[T] {
+func (r RDD[T]) Intersection[_ onUse](other RDD[T], opts ...ShuffleOption) RDD[T] {
 	return RDD[T]{shuffledWith("Intersection", r.node, other.node, opts, ops.Intersection)}
 }
 
 // Subtract is the records that other lacks. Repeats are kept.
-func (r RDD[T]) Subtract(other RDD[T], opts ...ShuffleOption) RDD[T] {
+func (r RDD[T]) Subtract[_ onUse](other RDD[T], opts ...ShuffleOption) RDD[T] {
 	return RDD[T]{shuffledWith("Subtract", r.node, other.node, opts, ops.Subtract)}
 }
 
@@ -120,41 +124,41 @@ func (r RDD[T]) Zip[U any](other RDD[U]) Pairs[T, U] {
 }
 
 // ZipWithIndex is each record under its position, from zero.
-func (r RDD[T]) ZipWithIndex() Pairs[int64, T] {
+func (r RDD[T]) ZipWithIndex[_ onUse]() Pairs[int64, T] {
 	return Pairs[int64, T]{ops.ZipWithIndex(at(r.node, "ZipWithIndex"), r.node)}
 }
 
 // ZipWithUniqueID is each record under a number of its own. It leaves gaps, and
 // so spares the extra stage of ZipWithIndex.
-func (r RDD[T]) ZipWithUniqueID() Pairs[int64, T] {
+func (r RDD[T]) ZipWithUniqueID[_ onUse]() Pairs[int64, T] {
 	return Pairs[int64, T]{ops.ZipWithUniqueID(at(r.node, "ZipWithUniqueID"), r.node)}
 }
 
 // Repartition deals the records evenly into n partitions, by a shuffle.
-func (r RDD[T]) Repartition(n int) RDD[T] {
+func (r RDD[T]) Repartition[_ onUse](n int) RDD[T] {
 	return RDD[T]{ops.Repartition(at(r.node, "Repartition"), r.node, n)}
 }
 
 // Coalesce joins neighbouring partitions into at most n. It keeps the order and
 // needs no shuffle, so the work before it also runs in at most n tasks.
-func (r RDD[T]) Coalesce(n int) RDD[T] {
+func (r RDD[T]) Coalesce[_ onUse](n int) RDD[T] {
 	return RDD[T]{ops.Coalesce(at(r.node, "Coalesce"), r.node, n)}
 }
 
 // Sample keeps each record with that probability. A seed picks the same records
 // from the same partitions.
-func (r RDD[T]) Sample(fraction float64, seed uint64) RDD[T] {
+func (r RDD[T]) Sample[_ onUse](fraction float64, seed uint64) RDD[T] {
 	return RDD[T]{ops.Sample(at(r.node, "Sample"), r.node, fraction, seed)}
 }
 
 // SampleWithReplacement gives each record a random number of times: on average, fraction.
-func (r RDD[T]) SampleWithReplacement(fraction float64, seed uint64) RDD[T] {
+func (r RDD[T]) SampleWithReplacement[_ onUse](fraction float64, seed uint64) RDD[T] {
 	return RDD[T]{ops.Resample(at(r.node, "SampleWithReplacement"), r.node, fraction, seed)}
 }
 
 // RandomSplit puts each record in exactly one of the datasets, with chances in
 // proportion to their weights.
-func (r RDD[T]) RandomSplit(weights []float64, seed uint64) []RDD[T] {
+func (r RDD[T]) RandomSplit[_ onUse](weights []float64, seed uint64) []RDD[T] {
 	parts := make([]RDD[T], len(weights))
 	for i, n := range ops.RandomSplit(at(r.node, "RandomSplit"), r.node, weights, seed) {
 		parts[i].node = n
@@ -164,10 +168,10 @@ func (r RDD[T]) RandomSplit(weights []float64, seed uint64) []RDD[T] {
 
 // Cache computes each partition once, however many stages of the job read it.
 // To share records between jobs, use Keep.
-func (r RDD[T]) Cache() RDD[T] { return RDD[T]{ops.Cache(at(r.node, "Cache"), r.node)} }
+func (r RDD[T]) Cache[_ onUse]() RDD[T] { return RDD[T]{ops.Cache(at(r.node, "Cache"), r.node)} }
 
 // Named names the last operator in progress, errors and plans.
-func (r RDD[T]) Named(name string) RDD[T] {
+func (r RDD[T]) Named[_ onUse](name string) RDD[T] {
 	assigned(r.node).Name = name
 	return r
 }

@@ -23,13 +23,13 @@ type Saved struct {
 // SaveAsTextFile writes a line for each record, to files in the folder path.
 // A string goes as it is, and a struct as its fields with tabs between them.
 // The files appear together, once all of the job's actions have succeeded.
-func (r RDD[T]) SaveAsTextFile(path string, opts ...WriteOption) Value[Saved] {
+func (r RDD[T]) SaveAsTextFile[_ onUse](path string, opts ...WriteOption) Value[Saved] {
 	return saveText(r.node, path, opts)
 }
 
 // SaveAsTextFile writes a line for each pair: the key, a tab and the value.
 // See [RDD.SaveAsTextFile].
-func (r Pairs[K, V]) SaveAsTextFile(path string, opts ...WriteOption) Value[Saved] {
+func (r Pairs[K, V]) SaveAsTextFile[_ onUse](path string, opts ...WriteOption) Value[Saved] {
 	return saveText(ops.Pack(at(r.node, "SaveAsTextFile"), r.node, reflect.TypeFor[Pair[K, V]]()), path, opts)
 }
 

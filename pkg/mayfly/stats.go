@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-
-	"github.com/mayfly/mayfly/pkg/plan"
 )
 
 // Number is any integer or floating-point type.
@@ -20,13 +18,13 @@ type Number interface {
 func Sum[T Number](r RDD[T]) Value[T] {
 	at := at(r.node, "Sum")
 	sum := aggregate(at, r.node, func() (none total[T]) { return none }, total[T].add, total[T].merge)
-	return Value[T]{&plan.Value{Place: at, Parents: []*plan.Value{sum}, Derive: func(_ plan.Driver, parents []any) (any, error) {
+	return Value[T]{derive(at.Op, func(parents []any) (any, error) {
 		t := parents[0].(total[T])
 		if t.wraps != 0 {
 			return nil, at.Blame(fmt.Errorf("the sum does not fit in %T: map the records to a wider type first", t.sum))
 		}
 		return t.sum, nil
-	}}}
+	}, sum)}
 }
 
 // total counts wraps in both directions, so that their order does not matter.

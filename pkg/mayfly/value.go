@@ -24,14 +24,14 @@ var ErrEmpty = ops.ErrEmpty
 
 // Then is the result of f, which runs on the driver.
 func (v Value[T]) Then[U any](f func(T) U) Value[U] {
-	return Value[U]{derive("Then", func(parents []any) any { return f(as[T](parents[0])) }, v.value)}
+	return Value[U]{derive("Then", func(parents []any) (any, error) { return f(as[T](parents[0])), nil }, v.value)}
 }
 
 // Both is two results from one job. They are computed side by side, and the
 // shuffles and caches that they share are computed once.
 func Both[A, B any](a Value[A], b Value[B]) Value[Pair[A, B]] {
-	return Value[Pair[A, B]]{derive("Both", func(parents []any) any {
-		return Pair[A, B]{as[A](parents[0]), as[B](parents[1])}
+	return Value[Pair[A, B]]{derive("Both", func(parents []any) (any, error) {
+		return Pair[A, B]{as[A](parents[0]), as[B](parents[1])}, nil
 	}, a.value, b.value)}
 }
 
@@ -41,7 +41,7 @@ func as[T any](v any) T {
 	return typed
 }
 
-func derive(op string, f func(parents []any) any, parents ...*plan.Value) *plan.Value {
+func derive(op string, f func(parents []any) (any, error), parents ...*plan.Value) *plan.Value {
 	for _, parent := range parents {
 		if parent == nil {
 			panic(errZero)
@@ -49,13 +49,13 @@ func derive(op string, f func(parents []any) any, parents ...*plan.Value) *plan.
 	}
 	return &plan.Value{
 		Place: parents[0].Graph.At(op), Parents: parents,
-		Derive: func(_ plan.Driver, parents []any) (any, error) { return f(parents), nil },
+		Derive: func(_ plan.Driver, parents []any) (any, error) { return f(parents) },
 	}
 }
 
 // Explain is a description of how v would be computed: its operators, each
 // above those that it reads from. It computes nothing itself.
-func (v Value[T]) Explain() Value[string] { return Value[string]{explain(v.value)} }
+func (v Value[T]) Explain[_ onUse]() Value[string] { return Value[string]{explain(v.value)} }
 
 func explain(v *plan.Value) *plan.Value {
 	at := v.Graph.At("Explain")
