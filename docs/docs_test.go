@@ -13,11 +13,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
-	"github.com/yuin/goldmark/parser"
-	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	"github.com/yuin/goldmark/v2/parser"
 )
 
 type page struct {
@@ -34,7 +32,7 @@ type block struct {
 }
 
 var (
-	markdown     = goldmark.New(goldmark.WithExtensions(extension.Table), goldmark.WithParserOptions(parser.WithAutoHeadingID()))
+	markdown     = parser.New(parser.WithExtensions(extension.TableParser), parser.WithAutoHeadingID())
 	givenComment = regexp.MustCompile(`<!-- given: (.*) -->\s*$`)
 	// A block under another name, such as bash, would go unchecked.
 	knownFences = []string{"go", "sh", "sh no-run", "text", "json", "yaml", "mermaid", ""}
@@ -51,24 +49,24 @@ func readPage(t *testing.T, path string) page {
 	source, err := os.ReadFile(path)
 	check(t, err)
 	p := page{path: path}
-	check(t, ast.Walk(markdown.Parser().Parse(text.NewReader(source)), func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+	check(t, ast.Walk(markdown.Parse(source), func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		if !entering {
 			return ast.WalkContinue, nil
 		}
 		switch n := node.(type) {
 		case *ast.Link:
-			p.links = append(p.links, string(n.Destination))
+			p.links = append(p.links, n.Destination.Value(source))
 		case *ast.Image:
-			p.links = append(p.links, string(n.Destination))
+			p.links = append(p.links, n.Destination.Value(source))
 		case *ast.Heading:
-			id, _ := n.AttributeString("id")
-			p.anchors = append(p.anchors, string(id.([]byte)))
-		case *ast.FencedCodeBlock:
-			if n.Info == nil {
+			id, _ := n.Attribute("id")
+			p.anchors = append(p.anchors, id.Value(source))
+		case *ast.CodeBlock:
+			if n.Info.IsEmpty() {
 				break
 			}
-			above := strings.TrimRight(string(source[:n.Info.Segment.Start]), "`")
-			b := block{info: string(n.Info.Value(source)), code: string(n.Lines().Value(source)), line: strings.Count(above, "\n") + 2}
+			above := strings.TrimRight(string(source[:n.Info.Index().Start]), "`")
+			b := block{info: n.Info.Value(source), code: n.Value.Str(source), line: strings.Count(above, "\n") + 2}
 			if match := givenComment.FindStringSubmatch(above); match != nil {
 				b.given = match[1]
 			}
