@@ -59,7 +59,7 @@ func (s Sink) folders() (*folderNamer, error) {
 				return nil, fmt.Errorf("cannot partition by %q: a folder's name cannot hold a %s", c.Key, field.Value.Type())
 			}
 			level.value = func(dst []byte) ([]byte, error) { return text(dst, field.Value) }
-			n.omit = append(n.omit, field.GoName)
+			n.omit = append(n.omit, field.Name)
 		}
 		n.levels = append(n.levels, level)
 	}

@@ -139,7 +139,7 @@ func (in *Input) fillFromFolders(slot any, tag string, next func()) (func(), err
 				return nil, formats.Fatalf("%s: the folder %s=%s does not fit the field %s: %v", in.Path, key, text, column.GoName, err)
 			}
 		}
-		in.Filled = append(in.Filled, column.GoName)
+		in.Filled = append(in.Filled, column.Name)
 		rest := next
 		next = func() {
 			field.Set(value)

@@ -38,8 +38,8 @@ type Output struct {
 	// Writer does not buffer: write tens of kilobytes at a time.
 	io.Writer
 	Compression Compression
-	// Omit holds the Go names of the fields that the file's folders carry,
-	// and which the file therefore leaves out.
+	// Omit names the columns that the file's folders carry, and which the file
+	// therefore leaves out.
 	Omit []string
 	// Memory is how many bytes the RecordWriter may hold back.
 	Memory int64

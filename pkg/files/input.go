@@ -17,8 +17,8 @@ import (
 // file. Range and ReadAt are safe for concurrent use.
 type Input struct {
 	Piece
-	// Filled holds the Go names of the fields that are set from the file's
-	// folders after each record is decoded. They need no column.
+	// Filled names the columns that the file's folders carry, and so the file
+	// need not have. Their fields are set after each record is decoded.
 	Filled []string
 
 	ctx    context.Context

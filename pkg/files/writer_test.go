@@ -58,7 +58,7 @@ type visit struct {
 
 // visitFormat stores only N, so the other fields must come from folders.
 var visitFormat = WriteFormat{Tag: "test", NewWriter: func(out Output, slot any) (RecordWriter, error) {
-	if !slices.Equal(out.Omit, []string{"Day", "Country", "Rank"}) {
+	if !slices.Equal(out.Omit, []string{"the_day", "Country", "Rank"}) {
 		return nil, fmt.Errorf("told to omit %q", out.Omit)
 	}
 	return TextFormat.NewWriter(out, &slot.(*visit).N)

@@ -22,8 +22,8 @@ import (
 
 // Field is a field of a record, and the column that it stands for.
 type Field struct {
-	Name    string        // of the column
-	GoName  string        // of the field
+	Name    string        // of the column, and unique in its struct
+	GoName  string        // of the field, for messages: embedded structs may repeat it
 	Value   reflect.Value // addressable, inside the slot
 	Options []string      // what follows the name in the tag
 }
@@ -36,7 +36,7 @@ func (f Field) Optional() bool {
 	})
 }
 
-// Fields lists the columns of the record in slot, but for the fields named in
+// Fields lists the columns of the record in slot, but for those named in
 // except. A record that is not a struct has one column, called value.
 func Fields(slot any, tag string, except []string) ([]Field, error) {
 	v := reflect.ValueOf(slot).Elem()
@@ -44,7 +44,7 @@ func Fields(slot any, tag string, except []string) ([]Field, error) {
 		return []Field{{Name: "value", GoName: "value", Value: v}}, nil
 	}
 	fields, err := Members(v, tag)
-	return slices.DeleteFunc(fields, func(f Field) bool { return slices.Contains(except, f.GoName) }), err
+	return slices.DeleteFunc(fields, func(f Field) bool { return slices.Contains(except, f.Name) }), err
 }
 
 // Members lists the exported fields of a struct, with those of embedded

@@ -189,6 +189,12 @@ func TestBadRecordsCountOnceHoweverOftenTheyAreRead(t *testing.T) {
 	}
 }
 
+func TestAFolderCarriesOnlyOneOfTwoFieldsWithTheSameGoName(t *testing.T) {
+	p, dir := place{app: mayflytest.App(t)}, t.TempDir()
+	run(t, p, saveSale, dir)
+	wantEqual(t, run(t, p, sales, dir), "{{1} {2}}", "{{1} {2}}")
+}
+
 func TestFailedJobLeavesNothing(t *testing.T) {
 	dir := t.TempDir()
 	p := place{app: mayflytest.App(t)}

@@ -161,6 +161,28 @@ var countsTwice = mayfly.Define("counts-twice", func(p *mayfly.Plan, arg skippin
 
 var rows = mayfly.Define("rows", func(p *mayfly.Plan, in string) mayfly.Value[[]row] { return p.CSV[row](in).Collect() })
 
+type (
+	order struct {
+		ID int `csv:"order" parquet:"order"`
+	}
+	customer struct {
+		ID int `csv:"customer" parquet:"customer"`
+	}
+	sale struct {
+		order
+		customer
+	}
+)
+
+var saveSale = mayfly.Define("save-sale", func(p *mayfly.Plan, out string) mayfly.Value[mayfly.Pair[mayfly.Saved, mayfly.Saved]] {
+	sales, by := p.Range(0, 1, 1).Map(func(int64) sale { return sale{order{1}, customer{2}} }), mayfly.PartitionBy("customer")
+	return mayfly.Both(sales.SaveAsCSV(out+"/csv", by), sales.SaveAsParquet(out+"/parquet", by))
+})
+
+var sales = mayfly.Define("sales", func(p *mayfly.Plan, in string) mayfly.Value[[]string] {
+	return p.CSV[sale](in + "/csv").Union(p.Parquet[sale](in + "/parquet")).Map(func(s sale) string { return fmt.Sprint(s) }).Collect()
+})
+
 var countLines = mayfly.Define("count-lines", func(p *mayfly.Plan, in string) mayfly.Value[int64] { return p.TextFile(in).Count() })
 
 // diesUploading loses its executor once, after its upload has begun.

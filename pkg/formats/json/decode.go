@@ -78,7 +78,7 @@ func newDecoder(slot any, n formats.Notation, filled []string) *decoder {
 		switch m.Value.Kind() {
 		case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface:
 		default:
-			f.needed = !m.Optional() && !slices.Contains(filled, m.GoName)
+			f.needed = !m.Optional() && !slices.Contains(filled, m.Name)
 			f.notNull = f.needed && m.Value.Kind() != reflect.String && (!decodesItself(m.Value.Type()) || formats.IsTime(m.Value.Type()))
 		}
 		f.scan = d.scanner(m.Value)
