@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,24 +23,27 @@ const (
 	folderTime = "2006-01-02 15:04:05.999999999"
 )
 
-// Folders returns the values of the key=value folders above the file,
-// unescaped. A null is empty, and of two equal keys the inner one counts.
-func (f File) Folders() map[string]string {
-	var folders map[string]string
-	for part := range strings.SplitSeq(parent(f.Path), "/") {
+// folders gives the key=value folders above the file, unescaped, from the
+// innermost outwards: of two with one key, the inner one counts. A null is empty.
+func (f File) folders(yield func(key, value string) bool) {
+	for _, part := range slices.Backward(strings.Split(parent(f.Path), "/")) {
 		key, value, found := strings.Cut(part, "=")
-		if !found || key == "" {
-			continue
-		}
 		if value == nullFolder {
 			value = ""
 		}
-		if folders == nil {
-			folders = map[string]string{}
+		if found && key != "" && !yield(unescape(key), unescape(value)) {
+			return
 		}
-		folders[unescape(key)] = unescape(value)
 	}
-	return folders
+}
+
+func (f File) folder(key string) (value string, found bool) {
+	for k, value := range f.folders {
+		if k == key {
+			return value, true
+		}
+	}
+	return "", false
 }
 
 // FolderFilter prunes files by one of their key=value folders.
@@ -50,7 +54,7 @@ type FolderFilter struct {
 
 func (filter FolderFilter) apply(files []File) (kept []File, err error) {
 	for _, f := range files {
-		value, found := f.Folders()[filter.Key]
+		value, found := f.folder(filter.Key)
 		if !found {
 			return nil, fmt.Errorf("cannot select by the folder %s=: %s is under none", filter.Key, f.Path)
 		}
@@ -126,11 +130,11 @@ func findField(slot any, tag, key string) (field formats.Field, found bool, err 
 // fillFromFolders returns a next that first sets the fields which the file's
 // folders name.
 func (in *Input) fillFromFolders(slot any, tag string, next func()) (func(), error) {
-	for key, text := range in.Folders() {
+	for key, text := range in.folders {
 		column, found, err := findField(slot, tag, key)
 		if err != nil {
 			return nil, formats.Fatalf("%v", err)
-		} else if !found {
+		} else if !found || slices.Contains(in.Filled, column.Name) {
 			continue
 		}
 		field, value := column.Value, reflect.New(column.Value.Type()).Elem()

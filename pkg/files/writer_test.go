@@ -113,13 +113,25 @@ func TestFoldersCarryAnyValue(t *testing.T) {
 	})
 }
 
+func TestTheInnerFolderOfAFieldCounts(t *testing.T) {
+	fs := newFS(store.NewMemory())
+	for n := range 20 {
+		put(t, fs, fmt.Sprint("s3://b/in/rank=x/COUNTRY=a/country=b/Country=c/Rank=1/", n), "1")
+	}
+	got, err := readVisits(fs, t, "s3://b/in")
+	must(t, err)
+	if want := slices.Repeat([]visit{{Country: "c", Rank: new(1), N: 1}}, 20); !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %v", got)
+	}
+}
+
 func FuzzFolderValue(f *testing.F) {
 	for _, seed := range []string{"", "a/b", "%2", "%25", "null", nullFolder, "\xff"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
 		path := "/k=" + string(appendFolderValue(nil, []byte(value))) + "/f"
-		if got := (File{Path: path}).Folders()["k"]; got != value || strings.Count(path, "/") != 2 {
+		if got, _ := (File{Path: path}).folder("k"); got != value || strings.Count(path, "/") != 2 {
 			t.Fatalf("%q became %s, and then %q", value, path, got)
 		}
 	})
