@@ -22,8 +22,7 @@ import (
 // a driver the folder of its executors, one FileName for each platform.
 const ExecutorsVariable = "MAYFLY_EXECUTORS"
 
-// ErrNotVetted means that the mayfly command did not build this program.
-var ErrNotVetted = errors.New("only a vetted build runs on a remote master: " +
+var errNotVetted = errors.New("only a vetted build runs on a remote master: " +
 	"run the program with `mayfly submit`, or build it with `mayfly build`")
 
 // Info describes a vetted build.
@@ -47,12 +46,12 @@ func Identity() string { return info.Identity }
 func FileName(platform string) string { return "executor-" + strings.ReplaceAll(platform, "/", "-") }
 
 // Executor returns this program's binary for a platform such as "linux/arm64".
-// It fails with ErrNotVetted unless the build was vetted.
+// It fails unless the build was vetted.
 func Executor(platform string) ([]byte, error) {
 	packed, dir := info.Executors[platform], os.Getenv(ExecutorsVariable)
 	switch {
 	case info.Identity == "":
-		return nil, ErrNotVetted
+		return nil, errNotVetted
 	case packed != "":
 		r, err := gzip.NewReader(strings.NewReader(packed))
 		if err != nil {

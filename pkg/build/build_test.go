@@ -98,7 +98,7 @@ func TestCompare(t *testing.T) {
 }
 
 func TestExecutor(t *testing.T) {
-	if _, err := Executor("linux/arm64"); !errors.Is(err, ErrNotVetted) {
+	if _, err := Executor("linux/arm64"); !errors.Is(err, errNotVetted) {
 		t.Errorf("an unvetted build: %v", err)
 	}
 	Register(Info{Identity: "x"})

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// DefaultMaxRecord is the longest record, in bytes, unless a job says otherwise.
-	DefaultMaxRecord = 32 << 20
+	// defaultMaxRecord is the longest record, in bytes, unless a job says otherwise.
+	defaultMaxRecord = 32 << 20
 
 	// chunkSize keeps a chunk in the L2 cache from its read to its last record.
 	chunkSize = 128 << 10
@@ -17,10 +17,10 @@ const (
 // Delimiter ends records. The empty one stands for any of \n, \r\n and \r.
 type Delimiter string
 
-// Splittable reports whether a reader that starts in the middle of a file can
+// splittable reports whether a reader that starts in the middle of a file can
 // recognise the delimiter. It cannot if two occurrences may overlap, as those
 // of "aa" do in "aaa".
-func (d Delimiter) Splittable() bool {
+func (d Delimiter) splittable() bool {
 	for n := 1; n < len(d); n++ {
 		if d[:n] == d[len(d)-n:] {
 			return false
@@ -63,7 +63,7 @@ func (d Delimiter) shortest(buf []byte, eof bool) int {
 func (d Delimiter) whole(buf []byte) (n int) {
 	if d == "" {
 		n = bytes.LastIndexByte(buf, '\n') + 1
-	} else if i := bytes.LastIndex(buf, []byte(d)); i >= 0 && d.Splittable() {
+	} else if i := bytes.LastIndex(buf, []byte(d)); i >= 0 && d.splittable() {
 		return i + len(d)
 	}
 	for {

@@ -44,8 +44,8 @@ type Piece struct {
 	Start, End int64
 }
 
-// Whole reports whether the piece is all of its file.
-func (p Piece) Whole() bool { return p.Start == 0 && p.End == p.Size }
+// whole reports whether the piece is all of its file.
+func (p Piece) whole() bool { return p.Start == 0 && p.End == p.Size }
 
 // FS reaches files from a driver or an executor.
 type FS struct {

@@ -98,7 +98,7 @@ func readLines(r *Reader, path string, d Delimiter, splitSize int64) ([]string, 
 	if err != nil {
 		return nil, err
 	}
-	splits, err := Cut(l.Files, Sizing{Splittable: d.Splittable(), SplitSize: splitSize, TaskBytes: shareAmong(1)})
+	splits, err := Cut(l.Files, Sizing{Splittable: d.splittable(), SplitSize: splitSize, TaskBytes: shareAmong(1)})
 	if err != nil {
 		return nil, err
 	}

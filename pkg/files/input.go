@@ -34,7 +34,7 @@ func (in *Input) MaxRecord() int {
 	if in.reader.MaxRecord > 0 {
 		return in.reader.MaxRecord
 	}
-	return DefaultMaxRecord
+	return defaultMaxRecord
 }
 
 // TooLong is the error for a record at offset that is larger than MaxRecord.
@@ -43,8 +43,8 @@ func (in *Input) TooLong(offset int64) error {
 		in.Path, offset, in.MaxRecord())
 }
 
-// Networked reports whether each read is a request, and so slow to start.
-func (in *Input) Networked() bool { return in.data == nil && (in.Copy != "" || !isLocal(in.Path)) }
+// networked reports whether each read is a request, and so slow to start.
+func (in *Input) networked() bool { return in.data == nil && (in.Copy != "" || !isLocal(in.Path)) }
 
 // Range reads stored bytes, with no decompression, in one request. It is
 // clipped to the file.

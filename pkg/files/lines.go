@@ -9,7 +9,7 @@ import (
 
 // LineFormat reads records into strings.
 func LineFormat(d Delimiter) ReadFormat {
-	return ReadFormat{Splittable: d.Splittable(), Sampleable: true, Read: func(in *Input, slot any, next func()) error {
+	return ReadFormat{Splittable: d.splittable(), Sampleable: true, Read: func(in *Input, slot any, next func()) error {
 		return in.Lines(d, slot.(*string), next)
 	}}
 }

@@ -92,7 +92,7 @@ func TestCutCoversEachByteOnceInOrder(t *testing.T) {
 		}
 		var joined []Piece
 		for _, p := range slices.Concat(splits...) {
-			if !z.splits(p.File) && !p.Whole() {
+			if !z.splits(p.File) && !p.whole() {
 				t.Fatalf("%+v is cut", p)
 			}
 			if last := len(joined) - 1; last >= 0 && joined[last].File == p.File && joined[last].End == p.Start {

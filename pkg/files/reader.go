@@ -18,7 +18,7 @@ const smallFile = 512 << 10
 type Reader struct {
 	FS        *FS
 	Encoding  encoding.Encoding // of text without a byte-order mark; nil leaves its bytes alone
-	MaxRecord int               // zero is DefaultMaxRecord
+	MaxRecord int               // zero is defaultMaxRecord
 	MaxBad    int64             // how many bad records may be skipped
 	Skipped   Skipped
 
@@ -55,7 +55,7 @@ func (r *Reader) Read(ctx context.Context, split Split, format ReadFormat, slot 
 	for i := range split {
 		for len(window) < min(parallelRequests, len(split)-i) {
 			o := opened{in: r.Open(ctx, split[i+len(window)])}
-			if !format.Lazy && o.in.Networked() && o.in.Whole() && o.in.Size <= smallFile {
+			if !format.Lazy && o.in.networked() && o.in.whole() && o.in.Size <= smallFile {
 				o.fetched = make(chan error, 1)
 				fetches.Go(func() { o.fetched <- o.in.fetch() })
 			}

@@ -11,8 +11,8 @@ const (
 	fileCost  = 64 << 10
 	expansion = 4
 
-	// MaxSplits is the most tasks that one input may have.
-	MaxSplits = 1_000_000
+	// maxSplits is the most tasks that one input may have.
+	maxSplits = 1_000_000
 )
 
 // Split is what one task reads.
@@ -32,7 +32,7 @@ func (s Split) String() string {
 		return "no files"
 	case len(s) > 1:
 		return fmt.Sprintf("%d files from %s to %s", len(s), s[0].Path, s[len(s)-1].Path)
-	case s[0].Whole():
+	case s[0].whole():
 		return s[0].Path
 	}
 	return fmt.Sprintf("%s, bytes %d to %d", s[0].Path, s[0].Start, s[0].End)
@@ -91,8 +91,8 @@ func Cut(files []File, z Sizing) ([]Split, error) {
 		total += z.weight(f)
 	}
 	n := z.count(total)
-	if n > MaxSplits {
-		return nil, fmt.Errorf("the input would have %d partitions, and the limit is %d: raise SplitSize or lower Partitions", n, MaxSplits)
+	if n > maxSplits {
+		return nil, fmt.Errorf("the input would have %d partitions, and the limit is %d: raise SplitSize or lower Partitions", n, maxSplits)
 	}
 	size := float64(max(total, 1)) / float64(n)
 	if z.SplitSize > 0 {

@@ -40,7 +40,7 @@ func (s *stream) Read(p []byte) (n int, err error) {
 
 func (s *stream) open() (err error) {
 	length := min(s.length, s.in.Size-s.offset)
-	if s.in.Networked() && length > aheadSize {
+	if s.in.networked() && length > aheadSize {
 		s.body = readAhead(s.in, s.offset, length)
 	} else if s.body, err = s.in.Range(s.offset, length); err != nil {
 		return err

@@ -59,7 +59,7 @@ func (in *Input) Text(offset int64) (*Text, error) {
 		body.Close()
 		return nil, err
 	}
-	if in.Whole() {
+	if in.whole() {
 		t.End = math.MaxInt64
 	}
 	mark := string(head[:n])

@@ -147,7 +147,7 @@ func encodeSegment[T any](records []T) (segment []byte, n int, err error) {
 	var plain, packed bytes.Buffer
 	encoder := json.NewEncoder(&plain)
 	encoder.SetEscapeHTML(false)
-	err = encoder.Encode(header{Version})
+	err = encoder.Encode(header{version})
 	for ; err == nil && n < len(records) && plain.Len() < maxSegment-maxRecord; n++ {
 		err = encoder.Encode(&records[n])
 	}

@@ -83,7 +83,7 @@ func (l *EventLog) writeSummary(ctx context.Context) error {
 	l.mu.Lock()
 	summary := l.summary
 	l.mu.Unlock()
-	summary.Version, summary.Updated = Version, time.Now()
+	summary.Version, summary.Updated = version, time.Now()
 	data, err := json.Marshal(summary)
 	if err == nil {
 		_, err = l.out.store.Put(ctx, summaryKey(&summary), data, store.Condition{})

@@ -24,9 +24,9 @@ import (
 	"github.com/mayfly/mayfly/pkg/store"
 )
 
-// Version is the format that this code writes, and the newest that it reads.
+// version is the format that this code writes, and the newest that it reads.
 // New fields and kinds of event do not change it: readers pass over them.
-const Version = 1
+const version = 1
 
 const (
 	appsPrefix = "apps/"
@@ -182,8 +182,8 @@ func checkVersion(data []byte) error {
 		return err
 	case h.Version < 1:
 		return errors.New("it has no format version")
-	case h.Version > Version:
-		return fmt.Errorf("it has format version %d, and this mayfly reads up to %d: upgrade mayfly", h.Version, Version)
+	case h.Version > version:
+		return fmt.Errorf("it has format version %d, and this mayfly reads up to %d: upgrade mayfly", h.Version, version)
 	}
 	return nil
 }
