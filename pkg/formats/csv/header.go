@@ -96,7 +96,7 @@ func (o *Options) findTable(head string, final bool, x syntax, fields []formats.
 			if at += n; blank(record, cells) {
 				continue
 			}
-			c := candidate{table: table{syntax: x, first: at}, row: row}
+			c := candidate{syntax: x, first: at, row: row}
 			if o.NoHeader {
 				c.first = start
 				c.byPosition(len(cells), fields)

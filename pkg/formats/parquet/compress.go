@@ -38,7 +38,7 @@ var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 })
 
 // decompress fills page, whose size the header gave. parquet-go's own codecs
-// grow their output without a limit, for ever if LZ4 data is corrupt.
+// grow their output past that size, as far as corrupt data asks.
 func decompress(codec format.CompressionCodec, page, stored []byte) (err error) {
 	if len(page) == 0 {
 		return nil

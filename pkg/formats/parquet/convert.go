@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"uuid"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -214,10 +215,7 @@ func (c *column) decimal(v, scale int) string {
 	return digits
 }
 
-func (c *column) uuid(v int) string {
-	s := c.strings[v]
-	return fmt.Sprintf("%x-%x-%x-%x-%x", s[:4], s[4:6], s[6:8], s[8:10], s[10:])
-}
+func (c *column) uuid(v int) string { return uuid.UUID(codec.Bytes(c.strings[v])).String() }
 
 func (c *column) timeSetter(p *time.Time) setter {
 	var instant func(v int) time.Time

@@ -408,7 +408,7 @@ func TestAFailedDownloadIsNotCorruption(t *testing.T) {
 		t.Fatal(err)
 	}
 	reader, size := &files.Reader{FS: &files.FS{Disk: brokenStore{disk}}}, int64(len(data))
-	in := reader.Open(t.Context(), files.Piece{File: files.File{Path: "/f", Size: size}, End: size})
+	in := reader.Open(t.Context(), files.Piece{Path: "/f", Size: size, End: size})
 	if err := Reader(formats.Notation{}).Read(in, new(flat), func() {}); !errors.Is(err, errCut) {
 		t.Errorf("got %v, want the store's error, which is retried", err)
 	}
