@@ -143,8 +143,13 @@ func TestASmallJobIsNotHeldUpByALargeOne(t *testing.T) {
 	var large sync.WaitGroup
 	defer large.Wait()
 	defer cancel()
-	large.Go(func() { s.get(ctx, largest) })
-	<-running
+	ended := make(chan string, 1)
+	large.Go(func() { ended <- s.get(ctx, largest) })
+	select {
+	case <-running:
+	case reply := <-ended:
+		t.Fatalf("the large job ended at once: %s", reply)
+	}
 
 	const small, total = 20, largest * largest / productsPerTask
 	for n, want := range answers(small) {
