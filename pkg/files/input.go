@@ -17,8 +17,8 @@ import (
 // file. Range and ReadAt are safe for concurrent use.
 type Input struct {
 	Piece
-	// Filled holds the Go names of the fields that are set from the file's
-	// folders after each record is decoded. They need no column.
+	// Filled names the columns that the file's folders carry, and so the file
+	// need not have. Their fields are set after each record is decoded.
 	Filled []string
 
 	ctx    context.Context
@@ -34,7 +34,7 @@ func (in *Input) MaxRecord() int {
 	if in.reader.MaxRecord > 0 {
 		return in.reader.MaxRecord
 	}
-	return DefaultMaxRecord
+	return defaultMaxRecord
 }
 
 // TooLong is the error for a record at offset that is larger than MaxRecord.
@@ -43,8 +43,8 @@ func (in *Input) TooLong(offset int64) error {
 		in.Path, offset, in.MaxRecord())
 }
 
-// Networked reports whether each read is a request, and so slow to start.
-func (in *Input) Networked() bool { return in.data == nil && (in.Copy != "" || !isLocal(in.Path)) }
+// networked reports whether each read is a request, and so slow to start.
+func (in *Input) networked() bool { return in.data == nil && (in.Copy != "" || !isLocal(in.Path)) }
 
 // Range reads stored bytes, with no decompression, in one request. It is
 // clipped to the file.
