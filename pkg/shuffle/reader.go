@@ -13,13 +13,26 @@ import (
 )
 
 const (
-	// parallelReads is how many blocks are fetched at once across a network.
-	parallelReads = 16
+	// ParallelReads is the most blocks that are fetched at once across a network.
+	ParallelReads = 16
+	// openBytes is what a function's network carries in the time of a slow answer.
+	openBytes = 24 << 20
 	// slowRead is how long a request may go unanswered before it is repeated.
 	slowRead = 250 * time.Millisecond
 	// readBytes is how much is read at a time where frames are small.
 	readBytes = 128 << 10
 )
+
+// Window is how many of the blocks to have open while reading the first. Large
+// ones need few to hide latency, and a thousand tasks that each start with many
+// pass the bucket's rate.
+func Window(blocks []wire.Block) int {
+	n, waiting := 1, int64(0)
+	for ; n < min(len(blocks), ParallelReads) && waiting < openBytes; n++ {
+		waiting += blocks[n].Length
+	}
+	return n
+}
 
 // Reader fetches blocks.
 type Reader struct {
@@ -50,11 +63,10 @@ func (r Reader) Read(ctx context.Context, blocks []wire.Block, yield func(Frame)
 		frames chan Frame
 		err    error // set before frames is closed
 	}
-	depth := 1 + r.Ahead/int64(min(parallelReads, max(1, len(blocks))))>>maxFrameBits
+	depth := 1 + r.Ahead/int64(min(ParallelReads, max(1, len(blocks))))>>maxFrameBits
 	var window []*fetch
-	for len(blocks) > 0 || len(window) > 0 {
-		for ; len(blocks) > 0 && len(window) < parallelReads; blocks = blocks[1:] {
-			b := blocks[0]
+	for ; len(blocks) > 0; blocks = blocks[1:] {
+		for _, b := range blocks[len(window):Window(blocks)] {
 			f := &fetch{frames: make(chan Frame, min(depth, 1+b.Length/headerBytes))}
 			window = append(window, f)
 			fetching.Go(func() {

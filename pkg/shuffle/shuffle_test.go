@@ -155,3 +155,21 @@ func TestASlowReadIsRepeated(t *testing.T) {
 		}
 	})
 }
+
+func TestTheWindowNarrowsForLargeBlocksAndNeverClosesOne(t *testing.T) {
+	for length, want := range map[int64]int{1 << 10: ParallelReads, openBytes / 2: 3, 1 << 30: 2} {
+		if got := Window(slices.Repeat([]wire.Block{{Length: length}}, 100)); got != want {
+			t.Errorf("blocks of %d bytes: %d are open, want %d", length, got, want)
+		}
+	}
+	random, blocks := rand.New(rand.NewPCG(1, 0)), make([]wire.Block, 1000)
+	for i := range blocks {
+		blocks[i].Length = 1 << random.IntN(27)
+	}
+	for open := 0; len(blocks) > 0; blocks = blocks[1:] {
+		if n := Window(blocks); n < open || n > len(blocks) {
+			t.Fatalf("a window of %d with %d open and %d left", n, open, len(blocks))
+		}
+		open = Window(blocks) - 1
+	}
+}

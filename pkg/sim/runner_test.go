@@ -33,8 +33,7 @@ const (
 	diskRate   = 200e6
 
 	// These follow the real runner.
-	operatorShare = 0.4 // of a task's memory; the rest of its data is spilled
-	parallelReads = 16
+	operatorShare = 0.4       // of a task's memory; the rest of its data is spilled
 	aheadShare    = 16        // of a task's memory, one part in this many holds blocks before their turn
 	readPastEnd   = 128 << 10 // of a piece, to finish its last line
 	repeatAfter   = 250 * time.Millisecond
@@ -172,15 +171,15 @@ func (t *task) stream(pieces files.Split, spills bool) (total int64) {
 // readBlocks opens the inputs some at a time, and consumes them in order. Only
 // the start of a block is fetched before its turn.
 func (t *task) readBlocks(rate float64) (total int64) {
-	blocks, width, ahead := slices.Concat(t.Task.Inputs...), parallelReads, t.resources.Memory/aheadShare
+	blocks, width, ahead := slices.Concat(t.Task.Inputs...), shuffle.Window, t.resources.Memory/aheadShare
 	if t.noOverlap {
-		width, ahead = 1, 0
+		width, ahead = func([]wire.Block) int { return 1 }, 0
 	}
-	ahead /= int64(max(1, min(width, len(blocks))))
+	ahead /= int64(max(1, min(shuffle.ParallelReads, len(blocks))))
 	open := func(ctx context.Context) error { return t.open(ctx, t.account.objects) }
 	var window []chan struct{}
 	for i, block := range blocks {
-		for _, next := range blocks[i+len(window) : min(len(blocks), i+width)] {
+		for _, next := range blocks[i:][len(window):width(blocks[i:])] {
 			fetched := make(chan struct{})
 			window = append(window, fetched)
 			go func() {
