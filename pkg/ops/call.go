@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/mayfly/mayfly/pkg/plan"
@@ -21,11 +20,9 @@ var errGoexit = errors.New("the function called runtime.Goexit")
 // Call is one call of the user's code, and is that code's context.
 type Call struct {
 	context.Context
+	plan.Cleanups
 	Task           *plan.Task
 	Index, Attempt int
-
-	mu       sync.Mutex
-	deferred []func()
 }
 
 // Function is the user's function of one record, on slots.
@@ -45,23 +42,6 @@ func (c *Call) Value(key any) any {
 func CallOf(ctx context.Context) *Call {
 	c, _ := ctx.Value(callKey{}).(*Call)
 	return c
-}
-
-// Defer has End call f.
-func (c *Call) Defer(f func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.deferred = append(c.deferred, f)
-}
-
-// End lets go of what the user's code left open.
-func (c *Call) End() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, f := range c.deferred {
-		f()
-	}
-	c.deferred = nil
 }
 
 // run calls f on this goroutine, and turns a panic into an error.

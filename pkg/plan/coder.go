@@ -2,6 +2,7 @@ package plan
 
 import (
 	"errors"
+	"reflect"
 
 	"github.com/mayfly/mayfly/pkg/codec"
 )
@@ -26,6 +27,14 @@ func NewCoder(s Stream, keyed bool) *Coder {
 		c.key = Bind(s.Key)
 	}
 	return c
+}
+
+// NewSlot returns a pointer to a new variable of the type, or nil for no type.
+func NewSlot(t reflect.Type) any {
+	if t == nil {
+		return nil
+	}
+	return reflect.New(t).Interface()
 }
 
 // Bind is codec.Bind for a type that the plan has checked.

@@ -5,7 +5,6 @@ package plan
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 	"sync/atomic"
@@ -176,25 +175,6 @@ func (g *Graph) Fingerprint() wire.Hash {
 		text(a.Name)
 	}
 	return wire.HashOf(b)
-}
-
-// Fatal marks an error as one that another attempt would meet again.
-func Fatal(err error) error {
-	return &fatal{err, wire.Failure{Kind: wire.Fatal, Message: err.Error()}}
-}
-
-type fatal struct {
-	error
-	failure wire.Failure
-}
-
-func (f *fatal) Unwrap() []error { return []error{&f.failure, f.error} }
-
-// Reject records a mistake in the builder, which fails the job before it starts.
-func (p Place) Reject(err error) {
-	if err != nil && p.Graph.err == nil {
-		p.Graph.err = Fatal(fmt.Errorf("%v: %w", p, err))
-	}
 }
 
 // Number numbers the things that it is given, in the order first seen, so that

@@ -2,9 +2,6 @@ package plan
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/mayfly/mayfly/pkg/executor"
@@ -46,6 +43,7 @@ func (s Stream) While(more func() bool) {
 
 // Task is what the streams of one execution share.
 type Task struct {
+	Cleanups
 	Context   context.Context
 	Execution *executor.Execution
 	Resources *executor.Resources
@@ -60,8 +58,6 @@ type Task struct {
 
 	err atomic.Pointer[error]
 
-	mu            sync.Mutex
-	deferred      []func()
 	read, written atomic.Int64 // see CountBytes
 }
 
@@ -114,17 +110,6 @@ func (t *Task) fail(n *Node, err error) {
 	t.Check()
 }
 
-// Blame puts the operator's name before an error, and keeps its kind.
-func (p Place) Blame(err error) error {
-	var failure *wire.Failure
-	if !errors.As(err, &failure) {
-		return fmt.Errorf("%v: %w", p, err)
-	}
-	blamed := *failure
-	blamed.Message, blamed.Stack = fmt.Sprintf("%v: %v", p, err), ""
-	return &blamed
-}
-
 // Claim gives an operator its share of the task's memory.
 func (t *Task) Claim(n *Node) *spill.Share {
 	return t.Budget.Claim(func(err error) { t.Must(n, err) })
@@ -137,21 +122,9 @@ func (t *Task) Read(n *Node, s *Split, cached bool, yield func(records []byte)) 
 	}
 }
 
-// Defer has f called when the task ends. Any goroutine may call it.
-func (t *Task) Defer(f func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.deferred = append(t.deferred, f)
-}
-
-// End calls what was deferred.
+// End calls what was deferred, and completes the metrics.
 func (t *Task) End() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, f := range t.deferred {
-		f()
-	}
-	t.deferred = nil
+	t.Cleanups.End()
 	t.Execution.Metrics.InputBytes += t.read.Load()
 	t.Execution.Metrics.OutputBytes += t.written.Load()
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/mayfly/mayfly/pkg/plan"
@@ -46,7 +47,7 @@ func (w *watchList) check() error {
 	defer w.mu.Unlock()
 	for i, check := range w.checks {
 		if err := check(); err != nil {
-			w.checks = append(w.checks[:i], w.checks[i+1:]...)
+			w.checks = slices.Delete(w.checks, i, i+1)
 			return err
 		}
 	}
