@@ -56,10 +56,6 @@ func (f *front) setHook(h hook) {
 	f.hook = h
 }
 
-// motoWrites makes up for moto, which takes no lock between checking a
-// condition and writing.
-var motoWrites sync.Mutex
-
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
@@ -79,10 +75,6 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.invoke(answer, function, body)
 	case service == "lambda":
 		_, _ = io.WriteString(answer, `{"AccountLimit": {"ConcurrentExecutions": 10, "UnreservedConcurrentExecutions": 10}}`)
-	case service == "dynamodb":
-		motoWrites.Lock()
-		f.moto.ServeHTTP(answer, r)
-		motoWrites.Unlock()
 	default:
 		f.moto.ServeHTTP(answer, r)
 	}

@@ -4,11 +4,16 @@ package awstest
 
 import (
 	"crypto/rand"
+	"io"
+	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/sivchari/kumo"
@@ -34,7 +39,37 @@ func Moto(t testing.TB, env ...string) string {
 	cmd := exec.Command(program, "-H", host, "-p", port)
 	cmd.Env = append(append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true"), env...)
 	testtool.Serve(t, cmd, address)
-	return "http://" + address
+	server := httptest.NewServer(mendMoto(address))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// mendMoto passes requests to moto, and makes up for two of its differences from AWS.
+func mendMoto(address string) http.Handler {
+	moto := &httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", address },
+		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true},
+		ErrorLog:  log.New(io.Discard, "", 0), // Tests cancel requests.
+		// S3 ends a checksum of parts' checksums with their count, as it does the
+		// ETag. moto 5.1 does not, so the SDK would hold it against the bytes.
+		ModifyResponse: func(r *http.Response) error {
+			const header = "X-Amz-Checksum-Crc32"
+			_, count, multipart := strings.Cut(strings.Trim(r.Header.Get("ETag"), `"`), "-")
+			if sum := r.Header.Get(header); multipart && sum != "" && !strings.Contains(sum, "-") {
+				r.Header.Set(header, sum+"-"+count)
+			}
+			return nil
+		},
+	}
+	var guarded sync.Mutex // moto takes no lock between checking a condition and writing.
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.Header.Get("X-Amz-Target"), "DynamoDB") ||
+			r.Method == http.MethodPut && r.Header.Get("If-Match")+r.Header.Get("If-None-Match") != "" {
+			guarded.Lock()
+			defer guarded.Unlock()
+		}
+		moto.ServeHTTP(w, r)
+	})
 }
 
 // Each runs a subtest on each stand-in.

@@ -1,9 +1,6 @@
 package aws_test
 
 import (
-	"context"
-	"strings"
-	"sync"
 	"testing"
 
 	"github.com/mayfly/mayfly/internal/awstest"
@@ -22,25 +19,9 @@ func TestConformance(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if strings.Contains(t.Name(), "moto") {
-					return &serialPuts{Store: s}
-				}
 				return s
 			})
 		})
 		t.Run("SQS", func(t *testing.T) { queuetest.Run(t, clients.Queues()) })
 	})
-}
-
-// serialPuts makes up for moto, which takes no lock between checking a
-// condition and writing.
-type serialPuts struct {
-	store.Store
-	mu sync.Mutex
-}
-
-func (s *serialPuts) Put(ctx context.Context, key string, data []byte, c store.Condition) (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.Store.Put(ctx, key, data, c)
 }
