@@ -7,9 +7,7 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -62,7 +60,7 @@ func startS3(dir string) (http.Handler, error) {
 		return nil, err
 	}
 	go func() { started <- gateway.ServeMultiPort([]string{s3Socket}) }()
-	return onlyOpenUploads(relay(key)), <-started
+	return relay(key), <-started
 }
 
 // relay passes requests to the gateway. It signs them afresh, because their
@@ -89,23 +87,6 @@ func relay(key sdk.Credentials) http.Handler {
 		BufferPool: new(buffers),
 		ErrorLog:   log.New(io.Discard, "", 0), // Executors are killed in mid-request.
 	}
-}
-
-// onlyOpenUploads refuses, as S3 does, to complete an upload that was aborted.
-// The gateway reports success if any object has the upload's key.
-func onlyOpenUploads(s3 http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if id := r.URL.Query().Get("uploadId"); r.Method == http.MethodPost && id != "" {
-			parts := httptest.NewRecorder()
-			s3.ServeHTTP(parts, httptest.NewRequestWithContext(r.Context(), http.MethodGet,
-				r.URL.EscapedPath()+"?max-parts=1&uploadId="+url.QueryEscape(id), nil))
-			if parts.Code == http.StatusNotFound {
-				http.Error(w, parts.Body.String(), parts.Code)
-				return
-			}
-		}
-		s3.ServeHTTP(w, r)
-	})
 }
 
 type buffer = [256 << 10]byte
