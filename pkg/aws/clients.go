@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -83,24 +82,12 @@ func newClients(cfg sdk.Config) *Clients {
 		t.MaxIdleConns, t.MaxIdleConnsPerHost = 4*maxIdle, maxIdle
 	})
 	c := &Clients{config: cfg}
-	c.patient = plainBodies{base.WithTransportOptions(func(t *http.Transport) { t.MaxConnsPerHost = 0 }).Freeze()}
-	c.config.HTTPClient = plainBodies{base.WithTransportOptions(failStalls).Freeze()}
+	c.patient = base.WithTransportOptions(func(t *http.Transport) { t.MaxConnsPerHost = 0 }).Freeze()
+	c.config.HTTPClient = base.WithTransportOptions(failStalls).Freeze()
 	c.config.Retryer = newRetryer
 	c.config.RetryMaxAttempts = 0 // or AWS_MAX_ATTEMPTS would bring back the retries of an invocation
 	c.config.APIOptions = append(c.config.APIOptions, c.addMeter)
 	return c
-}
-
-// plainBodies hides the WriteTo of the SDK's request bodies, which fails once the
-// response has begun. If net/http's last look at the body comes that late, it
-// drops the connection, and the messages in the response stay hidden.
-type plainBodies struct{ sdk.HTTPClient }
-
-func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
-	if r.Body != nil && r.Body != http.NoBody {
-		r.Body = struct{ io.ReadCloser }{r.Body}
-	}
-	return c.HTTPClient.Do(r)
 }
 
 // Region returns the region that the clients call.
@@ -111,9 +98,11 @@ func (c *Clients) Region() string { return c.config.Region }
 func newRetryer() sdk.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts, o.MaxBackoff, o.RateLimiter = maxAttempts, maxBackoff, ratelimit.None
-		o.Retryables = append(o.Retryables, retry.RetryableErrorCode{
-			Codes: map[string]struct{}{"ConditionalRequestConflict": {}}, // S3: two guarded writes raced
-		})
+		// From S3: two writes to one key raced, or the key that encrypts it is in too much demand.
+		raced := map[string]struct{}{"ConditionalRequestConflict": {}, "OperationAborted": {}}
+		throttled := map[string]struct{}{"KMS.ThrottlingException": {}}
+		o.Retryables = append(o.Retryables, retry.RetryableErrorCode{Codes: raced}, retry.RetryableErrorCode{Codes: throttled})
+		o.Throttles = append(o.Throttles, retry.ThrottleErrorCode{Codes: throttled})
 	})
 }
 

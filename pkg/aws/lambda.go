@@ -28,7 +28,8 @@ var shortages = map[string]string{
 
 // setUpFailures have the status of a server's error, but say that nothing ran.
 var setUpFailures = map[string]bool{
-	"EC2AccessDeniedException": true, "InvalidSecurityGroupIDException": true, "InvalidSubnetIDException": true,
+	"EC2AccessDeniedException": true, "EC2UnexpectedException": true, "InvalidSecurityGroupIDException": true, "InvalidSubnetIDException": true,
+	"InvalidRuntimeException": true, "InvalidZipFileException": true,
 	"KMSAccessDeniedException": true, "KMSDisabledException": true, "KMSInvalidStateException": true, "KMSNotFoundException": true,
 }
 
