@@ -28,12 +28,16 @@ func buildFunctions(outdir, architecture string) (string, error) {
 		return "", err
 	}
 	for _, program := range []string{"worker", "sweeper", "teardown"} {
+		out := filepath.Join(code, program, handler)
 		// With the flags of `mayfly submit`, which then finds the SDK compiled.
-		cmd := exec.Command("go", "build", "-mod=readonly", "-buildvcs=false", "-ldflags=-s -w",
-			"-o", filepath.Join(code, program, handler), "./functions/"+program)
+		cmd := exec.Command("go", "build", "-mod=readonly", "-buildvcs=false", "-ldflags=-s -w", "-o", out, "./functions/"+program)
 		cmd.Dir = source
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture, "GOWORK=off")
 		if _, err := run(cmd); err != nil {
+			return "", err
+		}
+		// The CDK zips the mode that the umask left, and Lambda runs as another user.
+		if err := os.Chmod(out, 0o755); err != nil {
 			return "", err
 		}
 	}
