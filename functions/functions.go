@@ -54,8 +54,8 @@ func Worker(ctx context.Context) error {
 	return nil
 }
 
-// SweepRequest is the sweeper's payload. A schedule's event has none of its fields.
-type SweepRequest struct {
+// sweepRequest is the sweeper's payload. A schedule's event has none of its fields.
+type sweepRequest struct {
 	// GraceSeconds replaces cluster.SweepGrace, for an operator who knows that
 	// the drivers of ended applications are gone.
 	GraceSeconds *uint32 `json:"graceSeconds"`
@@ -68,7 +68,7 @@ func Sweeper(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	lambda.StartHandlerFunc(func(ctx context.Context, r SweepRequest) (cluster.Swept, error) {
+	lambda.StartHandlerFunc(func(ctx context.Context, r sweepRequest) (cluster.Swept, error) {
 		grace := cluster.SweepGrace
 		if r.GraceSeconds != nil {
 			grace = time.Duration(*r.GraceSeconds) * time.Second

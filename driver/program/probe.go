@@ -19,5 +19,5 @@ func Probe(ctx context.Context, dir string, platforms []string) (string, error) 
 		}
 	}
 	driver := filepath.Join(dir, executable("doctor"))
-	return driver, goBuild(ctx, "", dir, platformEnv(Host), "-o", driver, probe)
+	return driver, goBuild(ctx, "", dir, platformEnv(host), "-o", driver, probe)
 }

@@ -23,8 +23,8 @@ import (
 // Module is Mayfly's module path.
 const Module = "github.com/mayfly/mayfly"
 
-// Host is this machine's platform.
-const Host = runtime.GOOS + "/" + runtime.GOARCH
+// host is this machine's platform.
+const host = runtime.GOOS + "/" + runtime.GOARCH
 
 // A Program is a main package as it was when loaded.
 type Program struct {
@@ -61,7 +61,7 @@ func Load(ctx context.Context, pattern string) ([]*Program, error) {
 }
 
 func load(ctx context.Context, dir, pattern string) ([]*Program, error) {
-	out, err := goCommand(ctx, dir, platformEnv(Host), "list", "-deps", "-export", "-buildvcs=false",
+	out, err := goCommand(ctx, dir, platformEnv(host), "list", "-deps", "-export", "-buildvcs=false",
 		"-json=ImportPath,Name,Dir,BuildID,Standard,Imports,IgnoredGoFiles,Module", "--", pattern)
 	if err != nil {
 		return nil, err

@@ -21,10 +21,10 @@ import (
 // LambdaPlatforms are those that a stack's executors can have.
 var LambdaPlatforms = []string{"linux/amd64", "linux/arm64"}
 
-// FindingsError is the error of a program that vet refuses.
-type FindingsError []vet.Finding
+// findingsError is the error of a program that vet refuses.
+type findingsError []vet.Finding
 
-func (f FindingsError) Error() string {
+func (f findingsError) Error() string {
 	var b strings.Builder
 	b.WriteString("vet found job code that would see other values on an executor:\n")
 	wd, _ := os.Getwd()
@@ -45,10 +45,10 @@ type Vetted struct {
 }
 
 // Vet checks the program, given the environment variables that executors will
-// be sent. The error is a FindingsError if the program is refused.
+// be sent. If the program is refused, the error lists the findings.
 func (p *Program) Vet(ctx context.Context, env []string) (*Vetted, error) {
 	file, err := p.cached(ctx, "vet.json", func(file string) error {
-		report, err := vet.Check(ctx, p.dir, platformEnv(Host), p.roles())
+		report, err := vet.Check(ctx, p.dir, platformEnv(host), p.roles())
 		if err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (p *Program) Vet(ctx context.Context, env []string) (*Vetted, error) {
 		return f.Env != "" && slices.Contains(env, f.Env)
 	})
 	if len(open) > 0 {
-		return nil, FindingsError(open)
+		return nil, findingsError(open)
 	}
 	return v, nil
 }
@@ -79,7 +79,7 @@ func (p *Program) Vet(ctx context.Context, env []string) (*Vetted, error) {
 func (v *Vetted) Driver(ctx context.Context) (string, error) {
 	// The program's name is the application's, unless it gives another.
 	return v.cached(ctx, executable(filepath.Join("driver", path.Base(v.main.ImportPath))), func(out string) error {
-		return v.compile(ctx, out, platformEnv(Host), nil)
+		return v.compile(ctx, out, platformEnv(host), nil)
 	})
 }
 
