@@ -65,6 +65,7 @@ func (s span) until(now moment) span {
 type job struct {
 	event.Job
 	span
+	planned float64 // when its first stage was submitted
 	totals  event.Totals
 	stages  []*stage // those submitted for it, each once
 	batches *stage   // the one that stands for all its batches
@@ -145,6 +146,9 @@ func (m *model) apply(e event.Event) {
 
 func (m *model) submit(e event.Event, begun span) {
 	j := m.job(e.Stage.Job, begun)
+	if len(j.stages) == 0 {
+		j.planned = begun.Start
+	}
 	j.totals.Add(e)
 	s := m.stages[e.Stage.ID]
 	if e.Stage.Batch && j.batches != nil {

@@ -149,6 +149,7 @@ func sample(t testing.TB, text string) (store.Store, *script) {
 		w.emit(event.Event{Kind: event.ExecutorAdded, Executor: &event.Executor{ID: fmt.Sprint(text, i), Cores: 1}})
 	}
 	w.job(0, func() {
+		w.at += 2 * s
 		w.stage(0, 0, nil, s, s, 9*s, s, s)
 		w.stage(0, 1, []int{0}, s, -s, -s)
 	})
@@ -188,6 +189,9 @@ func TestJobsShowSkewFailuresAndReuse(t *testing.T) {
 	job := get[jobView](t, s, "app/jobs/0")
 	if first := job.Stages[0]; !first.Skewed || job.Stages[1].Skewed || first.Spread["duration"] != [5]float64{1000, 1000, 1000, 1000, 9000} {
 		t.Errorf("skew: %+v", job.Stages)
+	}
+	if job.Planning != 2000 {
+		t.Errorf("planning took %v ms", job.Planning)
 	}
 	if second := job.Stages[1]; second.Done != 3 || second.Failed != 2 || second.Metrics.ShuffleWrite != 3000 {
 		t.Errorf("failed attempts: %+v", second)

@@ -113,6 +113,7 @@ type failure struct {
 
 type jobView struct {
 	jobRow
+	Planning float64     `json:"planning"` // milliseconds before its first stage
 	Stages   []stageView `json:"stages"`
 	Omitted  int         `json:"omitted"` // stages
 	Failures []*failure  `json:"failures"`
@@ -120,6 +121,9 @@ type jobView struct {
 
 func (m *model) jobView(j *job, now moment) jobView {
 	v := jobView{jobRow: j.row(now)}
+	if v.Planning = j.planned - v.Start; len(j.stages) == 0 {
+		v.Planning = v.End - v.Start
+	}
 	shown := map[int]bool{}
 	v.Omitted = max(0, len(j.stages)-maxStages)
 	for i, s := range j.stages {

@@ -1,5 +1,5 @@
 // A job's stages as a graph that reads from left to right.
-import {count, h, href, stageBadges, stageColor, took} from "./parts.js";
+import {count, h, stageBadges, stageColor, stageHref, took} from "./parts.js";
 
 const width = 290, gapX = 44, gapY = 14, line = 20, frame = 44, maxLines = 7;
 
@@ -37,7 +37,7 @@ function operators({name, operators = [name]}) {
 
 function box(app, {stage, lines, x, y, height}) {
   const style = {left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px`, borderTopColor: stageColor(stage.id)};
-  return h("a", {className: `node ${stage.state}`, href: href([app, "stages", stage.id]), style},
+  return h("a", {className: `node ${stage.state}`, href: stageHref(app, stage), style},
     h("div.head", h("b", `Stage ${stage.id}`), stageBadges(stage)),
     lines.map(text => h("div.mono", {title: text}, text)),
     h("div.dim", `${count(stage.done)} of ${count(stage.partitions)} tasks · ${took(stage)}`));

@@ -1,7 +1,7 @@
 // Each page names the data that it needs, as paths under api/, and draws it.
 import {
   badge, byteMeasures, bytes, column, count, dollars, duration, figures, h, href, link, memory, meter, metricFigures,
-  numbers, pager, problem, section, stageBadges, stageColor, table, title, took, when,
+  numbers, pager, problem, section, stageBadges, stageColor, stageHref, table, title, took, when,
 } from "./parts.js";
 import {graph} from "./graph.js";
 import {timeline} from "./timeline.js";
@@ -102,6 +102,10 @@ function appPage(route, app, {summary, now, prices, warnings, jobs, executors}) 
   ]};
 }
 
+// withoutStack leaves out of a message the stack that the list of failures shows below it.
+const withoutStack = (message = "", failures) =>
+  failures.reduce((text, {first}) => first.stack ? text.replace(`\n${first.stack.trimEnd()}`, "") : text, message);
+
 function failureList(app, failures) {
   return failures.length > 0 && section("Failed tasks", "", failures.map(({first, message, count: times}) => h("div.failure",
     h("p", link([app, "stages", first.stage], `Stage ${first.stage}`), `, task ${first.partition}.${first.attempt ?? 0}`,
@@ -117,16 +121,17 @@ function jobPage(route, app, overview, job, line) {
   const quantile = (stage, i) => stage.done ? duration(stage.spread.duration[i]) : "–";
   return {crumbs: [link(route.path, `Job ${job.id}`)], content: [
     title(job.name || `Job ${job.id}`, badge(job.state), link([app, "logs"], "Logs")),
-    problem(job.message),
-    figures(["Duration", took(job)], ...totalFigures(job.totals)),
+    problem(withoutStack(job.message, job.failures)),
+    figures(["Duration", took(job)], ["Planning", job.planning && duration(job.planning)], ...totalFigures(job.totals)),
     failureList(app, job.failures),
     job.stages.length > 0 && section("Stage graph", omitted, graph(app, job.stages)),
-    section("Timeline", "drag to zoom; red tasks failed, and grey ones were stopped" + (line.omitted ? `; the ${count(line.omitted)} shortest are left out` : ""),
+    section("Timeline", "drag to zoom; red tasks failed, and grey ones were superseded" + (line.omitted ? `; the ${count(line.omitted)} shortest are left out` : ""),
       timeline(app, job, line)),
     section("Stages", omitted, table(job.stages, "No stage has run.",
-      column("Stage", s => [h("span.swatch", {style: {background: stageColor(s.id)}}), link([app, "stages", s.id], `${s.id} · ${s.name}`)]),
+      column("Stage", s => [h("span.swatch", {style: {background: stageColor(s.id)}}), h("a", {href: stageHref(app, s)}, `${s.id} · ${s.name}`)]),
       column("State", s => stageBadges(s).reverse()),
-      column("Tasks", s => [meter(s.done, s.partitions), `${count(s.done)} of ${count(s.partitions)}`, s.failed > 0 && `, ${count(s.failed)} failed`]),
+      column("Tasks", s => [meter(s.done, s.partitions), `${count(s.done)} of ${count(s.partitions)}`]),
+      job.stages.some(s => s.failed) && numbers("Failed attempts", s => s.failed ? count(s.failed) : "–"),
       numbers("Duration", took),
       numbers("Median task", s => quantile(s, 2)),
       numbers("Slowest", s => quantile(s, 4)),
@@ -141,7 +146,7 @@ function stagePage(route, app, overview, {stage, failures, tasks}) {
   const sorter = (by, text) => link(route.path, text + (by === (route.query.by ?? "") ? " ▾" : ""), {by});
   return {crumbs: [link([app, "jobs", stage.job], `Job ${stage.job}`), link(route.path, `Stage ${stage.id}`)], content: [
     title(`Stage ${stage.id} · ${stage.name}`, stageBadges(stage), link([app, "logs"], "Logs", stage.batch ? {} : {stage: stage.id})),
-    problem(stage.message),
+    problem(withoutStack(stage.message, failures)),
     figures(["Duration", took(stage)], ["Tasks", `${count(stage.done)} of ${count(stage.partitions)}`], ["Running", stage.running && count(stage.running)],
       ["Failed attempts", stage.failed && count(stage.failed)], ["Retries of the stage", stage.attempt], ...metricFigures(stage.metrics)),
     failureList(app, failures),

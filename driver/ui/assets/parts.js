@@ -43,13 +43,24 @@ export const when = time => new Date(time).toLocaleString("sv-SE");
 const palette = ["#4f7fe0", "#2aa5a0", "#9a6fdc", "#dba13a", "#58a8d8", "#74ad4f", "#c873b8"];
 export const stageColor = id => palette[id % palette.length];
 
-export const badge = state => h("span", {className: `badge ${state}`}, state);
+const meanings = {
+  skewed: "Its slowest task took far longer than the median",
+  reused: "An earlier job left its output",
+  speculative: "A second copy of a slow task",
+  superseded: "It was stopped, or another copy finished first",
+  throttled: "Lambda had no capacity to start it",
+  lost: "Its end was never recorded",
+};
+export const badge = state => h("span", {className: `badge ${state}`, title: meanings[state] ?? ""}, state);
 export const stageBadges = stage => [stage.skewed && badge("skewed"), badge(stage.state)];
 
 export function href(path, query = {}) {
   const search = new URLSearchParams(query).toString();
   return "#/" + path.map(encodeURIComponent).join("/") + (search && "?" + search);
 }
+
+// A skewed stage opens on its slowest tasks, which could otherwise be on any page.
+export const stageHref = (app, stage) => href([app, "stages", stage.id], stage.skewed ? {by: "duration"} : {});
 
 export const link = (path, text, query) => h("a", {href: href(path, query)}, text);
 

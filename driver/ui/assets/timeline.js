@@ -38,7 +38,16 @@ export function timeline(app, job, {executors, states, bars}) {
     for (let tick = Math.ceil((from - zero) / step) * step; zero + tick <= to; tick += step) {
       const x = Math.round(left + (zero + tick - from) * perMicro);
       rule(x, 0, 1, height);
-      pen.fillText(tickLabel(tick, step), x + 4, 8);
+      const label = tickLabel(tick, step);
+      if (x + 4 + pen.measureText(label).width <= width) pen.fillText(label, x + 4, 8);
+    }
+    const planned = Math.min(width, left + (zero + job.planning * 1000 - from) * perMicro) - left;
+    if (planned > 0) {
+      pen.globalAlpha = 0.08;
+      pen.fillRect(left, axis, planned, height);
+      pen.globalAlpha = 1;
+      const label = ["The driver plans, and uploads any local files", "Planning"].find(text => pen.measureText(text).width + 12 <= planned);
+      if (label) pen.fillText(label, left + 6, axis + 11);
     }
     let y = axis, labelled = -Infinity;
     for (const executor of executors) {
@@ -52,19 +61,22 @@ export function timeline(app, job, {executors, states, bars}) {
     }
 
     const inset = rowHeight >= 8 ? 2 : 0;
-    const paint = (i, least) => {
+    const paint = (i, leastWidth, leastHeight) => {
       const x0 = Math.max(left, left + (bars[i + 1] - from) * perMicro);
       const x1 = Math.min(width, left + (bars[i + 1] + bars[i + 2] - from) * perMicro);
       if (x1 < x0) return;
       const state = states[bars[i + 6]], color = stateColors[state] ?? stageColor(bars[i + 3]);
       if (color !== last) pen.fillStyle = last = color;
       pen.globalAlpha = state === "running" ? 0.5 : 1;
-      pen.fillRect(x0, axis + bars[i] * rowHeight + inset, Math.max(least, x1 - x0 - (x1 - x0 > 4)), Math.max(least, rowHeight - 1.5 * inset));
+      pen.fillRect(Math.min(x0, width - leastWidth), axis + bars[i] * rowHeight + inset,
+        Math.max(leastWidth, x1 - x0 - (x1 - x0 > 4)), Math.max(leastHeight, rowHeight - 1.5 * inset));
     };
     let last;
-    for (let i = 0; i < bars.length; i += stride) paint(i, 0.5);
+    // Among few tasks, a short one can be widened without hiding the others.
+    const thinnest = bars.length / stride < width ? 2 : 0.5;
+    for (let i = 0; i < bars.length; i += stride) paint(i, thinnest, 0.5);
     // Failures go on top, and are never too small to see.
-    for (let i = 0; i < bars.length; i += stride) if (states[bars[i + 6]] === "failed") paint(i, 3);
+    for (let i = 0; i < bars.length; i += stride) if (states[bars[i + 6]] === "failed") paint(i, 3, 3);
   }
 
   function barAt({offsetX, offsetY}) {
