@@ -53,10 +53,11 @@ func mendMoto(address string) http.Handler {
 		// S3 ends a checksum of parts' checksums with their count, as it does the
 		// ETag. moto 5.1 does not, so the SDK would hold it against the bytes.
 		ModifyResponse: func(r *http.Response) error {
-			const header = "X-Amz-Checksum-Crc32"
 			_, count, multipart := strings.Cut(strings.Trim(r.Header.Get("ETag"), `"`), "-")
-			if sum := r.Header.Get(header); multipart && sum != "" && !strings.Contains(sum, "-") {
-				r.Header.Set(header, sum+"-"+count)
+			for _, header := range []string{"X-Amz-Checksum-Crc32", "X-Amz-Checksum-Sha256"} { // Mayfly's, and the CDK's
+				if sum := r.Header.Get(header); multipart && sum != "" && !strings.Contains(sum, "-") {
+					r.Header.Set(header, sum+"-"+count)
+				}
 			}
 			return nil
 		},
