@@ -6,7 +6,7 @@ case class Order(id: Long, customer: String, country: String, url: String, quant
                  price: Double, paid: Boolean, placed: Instant, note: Option[String])
 
 /** Spark's side of the benchmark. Arguments: RUNS scan|write FORMAT IN OUT.
-  * Each run prints its seconds and checksum. */
+  * Each run prints its case, seconds and checksum. */
 object Formats {
   def checksum(o: Order): Long =
     o.id + o.customer.length + o.url.length + o.quantity + math.round(o.price * 100) + o.placed.getEpochSecond +
@@ -27,7 +27,7 @@ object Formats {
       var sum = 0L
       if (mode == "scan") sum = orders(format).map(checksum).selectExpr("sum(value)").first().getLong(0)
       else orders("parquet").write.format(format).options(options).save(s"$out/$run")
-      println(s"${(System.nanoTime - start) / 1e9} $sum")
+      println(s"$mode/$format ${(System.nanoTime - start) / 1e9} $sum")
     }
     spark.stop()
   }

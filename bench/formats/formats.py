@@ -1,6 +1,6 @@
 """DuckDB's side of the benchmark. Arguments: RUNS scan|write FORMAT IN OUT.
 
-Each run prints its seconds and checksum.
+Each run prints its case, seconds and checksum.
 """
 
 import os
@@ -30,4 +30,4 @@ for run in range(int(runs)):
         (checksum,) = db.execute(f"SELECT {CHECKSUM} FROM {SOURCES[fmt]}", files).fetchone()
     else:
         db.execute(f"COPY (FROM {SOURCES['parquet']}) TO '{out}/{run}' (FORMAT {fmt}, PER_THREAD_OUTPUT)", files)
-    print(time.perf_counter() - start, checksum)
+    print(f"{mode}/{fmt}", time.perf_counter() - start, checksum)

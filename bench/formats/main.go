@@ -7,6 +7,7 @@ package main
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -28,12 +29,6 @@ var (
 
 // bytesPerRow sizes the inputs; the report gives their true sizes.
 var bytesPerRow = map[string]float64{"csv": 108, "json": 196, "parquet": 40}
-
-// timing is the best of several runs in one process, so Spark's JVM is warm.
-type timing struct {
-	seconds  float64
-	checksum int64
-}
 
 type bench struct {
 	app  *mayfly.App
@@ -72,7 +67,7 @@ func (b bench) run(ctx context.Context, formats []string, size float64, writers 
 		if err != nil {
 			return err
 		}
-		if err := b.report(ctx, "scan "+format, in.Rows, saved.Bytes, ours, "scan", format, in.Path, filepath.Join(b.dir, "out")); err != nil {
+		if err := b.report(ctx, "scan/"+format, in.Rows, saved.Bytes, ours, "scan", format, in.Path, filepath.Join(b.dir, "out")); err != nil {
 			return err
 		}
 		if err := os.RemoveAll(in.Path); err != nil {
@@ -101,7 +96,7 @@ func (b bench) runWriters(ctx context.Context, formats []string, rows int64) err
 		if err != nil {
 			return err
 		}
-		if err := b.report(ctx, "write "+format, rows, saved.Bytes, ours, "write", format, in.Path, out.Path); err != nil {
+		if err := b.report(ctx, "write/"+format, rows, saved.Bytes, ours, "write", format, in.Path, out.Path); err != nil {
 			return err
 		}
 	}
@@ -110,14 +105,14 @@ func (b bench) runWriters(ctx context.Context, formats []string, rows int64) err
 
 func (b bench) clean() error { return os.RemoveAll(filepath.Join(b.dir, "out")) }
 
-func (b bench) time(run func() (int64, error)) (best timing, err error) {
+func (b bench) time(run func() (int64, error)) (best peers.Timing, err error) {
 	for range b.runs {
 		start := time.Now()
 		sum, err := run()
 		if err != nil {
 			return best, err
 		}
-		best.keep(timing{time.Since(start).Seconds(), sum})
+		best.Keep(peers.Timing{Seconds: time.Since(start).Seconds(), Checksum: sum})
 		if err := b.clean(); err != nil {
 			return best, err
 		}
@@ -125,27 +120,15 @@ func (b bench) time(run func() (int64, error)) (best timing, err error) {
 	return best, nil
 }
 
-func (t *timing) keep(other timing) {
-	if t.seconds == 0 || other.seconds < t.seconds {
-		*t = other
-	}
-}
-
 // report runs the case on the other engines, which must agree with ours.
-func (b bench) report(ctx context.Context, name string, rows, size int64, ours timing, args ...string) error {
+func (b bench) report(ctx context.Context, name string, rows, size int64, ours peers.Timing, args ...string) error {
 	args = append([]string{strconv.Itoa(b.runs)}, args...)
-	peer := func(r peers.Result, err error) (best timing, _ error) {
-		if err != nil {
-			return best, err
+	peer := func(r peers.Result, err error) (peers.Timing, error) {
+		best, err := peers.Best(r, err)
+		if err == nil && (len(best) != 1 || best[name].Checksum != ours.Checksum) {
+			err = fmt.Errorf("%s: a peer gave %v, and Mayfly's checksum is %d", name, best, ours.Checksum)
 		}
-		for line := range strings.Lines(r.Output) {
-			var t timing
-			if _, err := fmt.Sscan(line, &t.seconds, &t.checksum); err != nil || t.checksum != ours.checksum {
-				return best, fmt.Errorf("%s: a peer printed %q, and Mayfly's checksum is %d", name, line, ours.checksum)
-			}
-			best.keep(t)
-		}
-		return best, b.clean()
+		return best[name], errors.Join(err, b.clean())
 	}
 	spark, err := peer(peers.Spark(ctx, "Formats", sparkSource, args...))
 	if err != nil {
@@ -156,6 +139,6 @@ func (b bench) report(ctx context.Context, name string, rows, size int64, ours t
 		return err
 	}
 	fmt.Printf("| %s | %d | %.0f | %.2f | %.2f | %.2f | %.1f |\n",
-		name, rows, float64(size)/1e6, ours.seconds, spark.seconds, duck.seconds, spark.seconds/ours.seconds)
+		name, rows, float64(size)/1e6, ours.Seconds, spark.Seconds, duck.Seconds, spark.Seconds/ours.Seconds)
 	return nil
 }

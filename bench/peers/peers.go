@@ -7,12 +7,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -37,20 +34,6 @@ func Measure(cmd *exec.Cmd) (Result, error) {
 		return Result{}, fmt.Errorf("%s: %w\n%s", cmd, err, stderr.Bytes()[max(0, stderr.Len()-4096):])
 	}
 	return Result{stdout.String(), time.Since(start).Seconds(), peak(cmd.ProcessState)}, nil
-}
-
-// Best replaces Seconds by the least of those that the command printed, one on
-// a line, so that start-up and warm-up do not count.
-func (r Result) Best() (Result, error) {
-	r.Seconds = math.Inf(1)
-	for line := range strings.FieldsSeq(r.Output) {
-		seconds, err := strconv.ParseFloat(line, 64)
-		if err != nil {
-			return r, err
-		}
-		r.Seconds = min(r.Seconds, seconds)
-	}
-	return r, nil
 }
 
 // install returns a conda environment with a package from conda-forge.

@@ -73,26 +73,6 @@ func runCase(ctx context.Context, name string, rows int64) error {
 	return nil
 }
 
-type timing struct {
-	seconds  float64
-	checksum int64
-}
-
-func bestTimes(output string) (map[string]timing, error) {
-	best := map[string]timing{}
-	for line := range strings.Lines(output) {
-		var name string
-		var t timing
-		if _, err := fmt.Sscan(line, &name, &t.seconds, &t.checksum); err != nil {
-			return nil, fmt.Errorf("%q: %w", line, err)
-		}
-		if old, ok := best[name]; !ok || t.seconds < old.seconds {
-			best[name] = t
-		}
-	}
-	return best, nil
-}
-
 func cases(wanted *regexp.Regexp) (names []string) {
 	for _, operator := range slices.Sorted(maps.Keys(ints.operators())) {
 		for _, shape := range []string{"int", "string", "struct", "pointers"} {
@@ -111,12 +91,9 @@ func compare(ctx context.Context, rows string) error {
 	if err != nil {
 		return err
 	}
-	names, spark := cases(wanted), map[string]timing{}
+	names, spark := cases(wanted), map[string]peers.Timing{}
 	if *withSpark {
-		r, err := peers.Spark(ctx, "Wide", sparkSource, append([]string{strconv.Itoa(*runs), rows}, names...)...)
-		if err == nil {
-			spark, err = bestTimes(r.Output)
-		}
+		spark, err = peers.Best(peers.Spark(ctx, "Wide", sparkSource, append([]string{strconv.Itoa(*runs), rows}, names...)...))
 		if err != nil {
 			return err
 		}
@@ -124,18 +101,15 @@ func compare(ctx context.Context, rows string) error {
 	fmt.Println("\n| Case | Rows | Mayfly, s | Peak MB | Spark, s | Times Spark |\n|---|--:|--:|--:|--:|--:|")
 	for _, name := range names {
 		r, err := peers.Measure(exec.CommandContext(ctx, os.Args[0], "-case", name, "-rows", rows, "-runs", strconv.Itoa(*runs)))
-		if err != nil {
-			return err
-		}
-		best, err := bestTimes(r.Output)
+		best, err := peers.Best(r, err)
 		if err != nil {
 			return err
 		}
 		ours, theirs := best[name], spark[name]
-		if *withSpark && math.Abs(float64(ours.checksum-theirs.checksum)) > tolerance(name)*float64(theirs.checksum) {
-			return fmt.Errorf("%s: Mayfly's checksum is %d, and Spark's %d", name, ours.checksum, theirs.checksum)
+		if *withSpark && math.Abs(float64(ours.Checksum-theirs.Checksum)) > tolerance(name)*float64(theirs.Checksum) {
+			return fmt.Errorf("%s: Mayfly's checksum is %d, and Spark's %d", name, ours.Checksum, theirs.Checksum)
 		}
-		fmt.Printf("| %s | %s | %.3f | %d | %.3f | %.1f |\n", name, rows, ours.seconds, r.Peak/1e6, theirs.seconds, theirs.seconds/ours.seconds)
+		fmt.Printf("| %s | %s | %.3f | %d | %.3f | %.1f |\n", name, rows, ours.Seconds, r.Peak/1e6, theirs.Seconds, theirs.Seconds/ours.Seconds)
 	}
 	return nil
 }

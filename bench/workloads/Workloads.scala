@@ -23,7 +23,7 @@ object Workloads {
         case "tasks"     => sc.parallelize(Seq(sc.range(0, 10000, numSlices = 10000).reduce(_ + _).toString), 1)
       }
       lines.saveAsTextFile(args(2) + "/" + run)
-      println((System.nanoTime - began) / 1e9)
+      println(s"${args(0)} ${(System.nanoTime - began) / 1e9} 0")
       for (rdd <- sc.getPersistentRDDs.values) rdd.unpersist(true)
     }
     sc.stop()

@@ -112,12 +112,11 @@ func (b *bench) run(ctx context.Context) error {
 	}
 	args := append([]string{b.name, strconv.Itoa(*runs), b.out}, b.paths...)
 	peer := func(name string, r peers.Result, err error) error {
-		if err == nil {
-			r, err = r.Best()
-		}
+		best, err := peers.Best(r, err)
 		if err != nil {
 			return err
 		}
+		r.Seconds = best[b.name].Seconds
 		return errors.Join(b.report(ctx, name, r, 0, disk, b.out+"/0"), os.RemoveAll(b.out))
 	}
 	r, err := peers.Spark(ctx, "Workloads", sparkSource, args...)

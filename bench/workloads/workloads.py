@@ -37,4 +37,4 @@ for run in range(int(runs)):
         db.execute("SET enable_progress_bar = false")
         began = time.perf_counter()
         db.execute(f"COPY ({query}) TO '{out}/{run}/part-0' (FORMAT csv, HEADER false, DELIMITER '\t', QUOTE '', ESCAPE '')")
-        print(time.perf_counter() - began)
+        print(workload, time.perf_counter() - began, 0)
