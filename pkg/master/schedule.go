@@ -38,9 +38,19 @@ func Schedule(a *registry.Allocation, c Capacity) {
 			}
 		}
 	}
+	if slices.ContainsFunc(waiting, throttledOut) {
+		// The account has less than the budget. An invocation that comes free must
+		// stay free until that claim's driver next tries, or it never gets one.
+		p.budget = 0
+	}
 	for _, claim := range waiting {
 		p.serve(claim, c.Wanted(claim))
 	}
+}
+
+// throttledOut reports whether a claim has no executor, and may invoke none.
+func throttledOut(claim *registry.Claim) bool {
+	return len(claim.Grants) == 0 && claim.MaxInvocations != nil && *claim.MaxInvocations == 0
 }
 
 // Cap returns the most cores that a claim may hold.
