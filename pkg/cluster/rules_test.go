@@ -35,3 +35,13 @@ func TestAQuotaUnderTheBudgetLocksNoApplicationOut(t *testing.T) {
 		}
 	})
 }
+
+func TestNothingIsDeletedWithinAnHourOfTheEnd(t *testing.T) {
+	inWorld(t, 1, func(t *testing.T, w *world) {
+		w.open(Config{}).link.set(down)
+		time.Sleep(time.Minute)
+		w.sweep(Swept{Expired: 1})
+		time.Sleep(59 * time.Minute)
+		w.sweep(Swept{})
+	})
+}
