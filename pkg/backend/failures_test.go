@@ -251,7 +251,17 @@ func TestAFrozenExecutor(t *testing.T) {
 }
 
 func TestSwallowedTasksAreSentAgain(t *testing.T) {
-	inWorld(t, simulate.Config{Faults: simulate.Faults{Abandon: 0.3}}, backend.Config{MaxFailures: 1}, func(w *world) {
+	inWorld(t, simulate.Config{}, backend.Config{MaxFailures: 1}, func(w *world) {
+		// A fixed number: left to chance, one task may be swallowed any number of times.
+		var polls sync.WaitGroup
+		defer polls.Wait()
+		for range 4 {
+			polls.Go(func() {
+				if len(must(w.cluster.Services.Tasks.Receive(w.Context(), 1, 20*time.Second))) == 0 {
+					w.Error("a poll swallowed nothing")
+				}
+			})
+		}
 		if took := w.expect(w.flat("job", 20, time.Second, nil), 20); took > 25*time.Second {
 			w.Errorf("took %v, so it waited for a message to become visible again", took)
 		}

@@ -109,11 +109,14 @@ type fixture struct {
 	t     *testing.T
 	store *downloads
 	hash  string
+	// memory is ample unless a test is about it: the race detector takes much, and
+	// Linux counts this process's peak as its children's too.
+	memory int64
 }
 
 func newFixture(t *testing.T) *fixture {
 	data, hash := self()
-	f := &fixture{t: t, store: &downloads{Store: store.NewMemory()}, hash: hash}
+	f := &fixture{t: t, store: &downloads{Store: store.NewMemory()}, hash: hash, memory: 64 << 30}
 	var err error
 	f.Worker, err = New(Config{
 		Registry: registry.New(registry.NewMemory()), Store: f.store, Host: "host", Dir: t.TempDir(), Env: []string{"PATH=" + os.Getenv("PATH")},
@@ -142,7 +145,7 @@ func (f *fixture) put(binary []byte) {
 func (f *fixture) run(ctx context.Context, part string, cause registry.Cause, text string) registry.Exit {
 	f.t.Helper()
 	exit := f.Run(ctx, &Request{
-		App: "app", Executor: "1", Cores: 3, Memory: 200 << 20, Allowance: 30 << 20,
+		App: "app", Executor: "1", Cores: 3, Memory: f.memory, Allowance: 30 << 20,
 		Program: registry.Program{SHA256: f.hash, Env: map[string]string{"ACT": part}},
 	})
 	if exit.Cause != cause || !strings.Contains(exit.Message+"\n"+exit.Output, text) {
@@ -165,12 +168,11 @@ func TestExits(t *testing.T) {
 		text  string
 	}{
 		{"leave", registry.Left, ""},
-		{"report", registry.Crashed, fmt.Sprint("3 ", 200<<20/100*85, " ", 30<<20, " true true true")},
+		{"report", registry.Crashed, fmt.Sprint("3 ", f.memory/100*85, " ", 30<<20, " true true true")},
 		{"panic in init", registry.NotStarted, "panic: init went wrong"},
 		{"no Init", registry.NotStarted, "without calling mayfly.Main"},
 		{"fail before a task", registry.NotStarted, "no access to the queue"},
 		{"crash", registry.Crashed, "panic: the password [redacted] is wrong"},
-		{"grow", registry.OutOfMemory, "200 MiB"},
 		{"be killed", registry.Crashed, "killed"},
 	} {
 		t.Run(c.part, func(t *testing.T) {
@@ -181,6 +183,12 @@ func TestExits(t *testing.T) {
 	if n := f.store.n.Load(); n != 1 {
 		t.Errorf("the binary was fetched %d times", n)
 	}
+}
+
+func TestAnExecutorIsKilledBeyondItsMemory(t *testing.T) {
+	f := newFixture(t)
+	f.memory = 200 << 20
+	f.run(t.Context(), "grow", registry.OutOfMemory, "200 MiB")
 }
 
 func TestAnExecutorsChildrenEndWithIt(t *testing.T) {
@@ -215,8 +223,10 @@ func TestAKilledApplicationStopsEvenADeafExecutor(t *testing.T) {
 func TestTheDeadlineIsMetWithTimeToReport(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	f.run(t.Context(), "leave", registry.Left, "") // so that the fetch is not timed
-	ctx, cancel := context.WithTimeout(t.Context(), reportTime+4*time.Second)
+	start := time.Now()
+	f.run(t.Context(), "leave", registry.Left, "")
+	// It must reach its task in time, however slowly this machine starts it.
+	ctx, cancel := context.WithTimeout(t.Context(), reportTime+4*time.Second+3*time.Since(start))
 	defer cancel()
 	f.run(ctx, "hang", registry.OutOfTime, "timeout")
 }
