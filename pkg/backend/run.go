@@ -32,9 +32,6 @@ type Request struct {
 	Limit func(records, bytes int64) error
 }
 
-// StageAccums are the accumulators of a stage's winners, in partition order.
-type StageAccums = dag.StageAccums
-
 // job is a Request that waits for its answer.
 type job struct {
 	pool   string
@@ -144,7 +141,7 @@ func (r *Run) Lost(key string) {
 // Accums returns, parents first, the accumulators of every partition that the
 // Run's requests needed, other than advisory ones. Each counts once, even if an
 // earlier Run computed it, but not if it lies behind an earlier Run's Keep.
-func (r *Run) Accums() (accums []StageAccums) {
+func (r *Run) Accums() (accums []dag.StageAccums) {
 	r.backend.call(func() {
 		if !r.ended {
 			accums = r.backend.dag.Accums(r.job.ID)

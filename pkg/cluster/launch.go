@@ -126,7 +126,7 @@ func (c *Cluster) remove(g *grantee, exit registry.Exit, throttle error) {
 	trouble := strings.TrimSpace(exit.Message + "\n" + exit.Output)
 	switch now := time.Now(); {
 	case throttle != nil:
-		e.Reason, e.Billed = "throttled", 0
+		e.Billed = 0
 		c.brake.throttled(now, invocations, throttle.Error())
 	case g.Worker != "" && (exit.Cause == registry.NotStarted || exit.Abrupt):
 		c.avoid[g.Worker] = now.Add(avoidTime)

@@ -147,7 +147,7 @@ func (c *Cluster) escalate(claim *registry.Claim, capacity master.Capacity) bool
 	most := capacity.MaxMemory(claim)
 	if most < claim.Memory {
 		claim.Memory, c.refused = c.config.Memory, true
-		c.emit(backend.ClusterEvent{Kind: backend.NoLargerExecutor, Memory: c.demand.Memory})
+		c.emit(backend.ClusterEvent{Kind: backend.NoLargerExecutor})
 		return false
 	}
 	claim.Memory = min(2*(claim.Memory-1), most)

@@ -70,7 +70,7 @@ type slot struct {
 	copies   int // speculative ones
 	failures int // those that count
 	excused  int // those that do not
-	crashes  int // of executors that it shared with other tasks
+	crashes  int // of executors while they ran it
 	terms    wire.Terms
 	memory   int64    // if not zero, it needs more than this for each core
 	failedOn []string // executors
