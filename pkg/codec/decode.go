@@ -155,13 +155,8 @@ func (d *decoder) decodeEach(src []byte, at int, pl *plan, p unsafe.Pointer, n, 
 		size := uintptr(n) * pl.size
 		copy(bytesAt(p, size), src[at:])
 		return skip(src, at, int(size))
-	case pl.int64():
-		out := unsafe.Slice((*int64)(p), n)
-		for i := 0; i < n && at >= 0; i++ {
-			var u uint64
-			u, at = uvarint(src, at)
-			out[i] = unzigzag(u)
-		}
+	case pl.int64() && n > 1:
+		return decodePacked(src, at, unsafe.Slice((*int64)(p), n))
 	default:
 		for i := 0; i < n && at >= 0; i++ {
 			at = d.decode(src, at, pl, pl.at(p, i), depth)

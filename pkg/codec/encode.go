@@ -18,6 +18,7 @@ import (
 //	string                    length, bytes
 //	pointer                   0 for nil, or 1 and the value
 //	slice, map                0 for nil, or length + 1 and the elements
+//	int64 elements, if many   see appendPacked
 //
 // An element that would take no bytes takes one, so that a length can always be
 // checked against the input before anything is allocated.
@@ -93,10 +94,8 @@ func (t *trail) encodeEach(dst []byte, pl *plan, p unsafe.Pointer, n, depth int)
 	switch {
 	case pl.raw():
 		return append(dst, bytesAt(p, uintptr(n)*pl.size)...)
-	case pl.int64():
-		for _, v := range unsafe.Slice((*int64)(p), n) {
-			dst = binary.AppendUvarint(dst, zigzag(v))
-		}
+	case pl.int64() && n > 1:
+		return appendPacked(dst, unsafe.Slice((*int64)(p), n))
 	default:
 		for i := range n {
 			dst = t.encode(dst, pl, pl.at(p, i), depth)

@@ -68,6 +68,14 @@ func (k *Key) bytes() []byte {
 	return k.buf
 }
 
+// Word returns Bytes as a big-endian number, if the variable is a 64-bit integer.
+func (k *Key) Word() (word uint64, ok bool) {
+	if k.word == nil {
+		return 0, false
+	}
+	return *k.word ^ k.flip, true
+}
+
 // Exact reports whether Decode can give back the very value that made a key.
 // That holds for integers, booleans and strings, and arrays and structs of them.
 func (k *Key) Exact() bool { return k.plan.exact }

@@ -12,6 +12,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/event"
 	"github.com/mayfly/mayfly/pkg/mayfly"
 	"github.com/mayfly/mayfly/pkg/mayflytest"
+	"github.com/mayfly/mayfly/pkg/spill"
 )
 
 func TestMapPartitionsKeepsThePartitioningOrFails(t *testing.T) {
@@ -97,7 +98,7 @@ func TestExactSamplesAreUniform(t *testing.T) {
 
 func TestZipPairsByPositionAtEveryLength(t *testing.T) {
 	app := mayflytest.App(t)
-	for _, n := range []int64{0, 1, 63, 64, 65, 128, 200} {
+	for _, n := range []int64{0, 1, spill.BatchSize - 1, spill.BatchSize, spill.BatchSize + 1, 3 * spill.BatchSize} {
 		for _, more := range []int64{-1, 0, 1} {
 			got, err := runInline(t.Context(), app, func(p *mayfly.Plan) mayfly.Value[int64] {
 				reused := []int64{0}

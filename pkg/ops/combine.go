@@ -106,7 +106,12 @@ func (c *combiner) consume() {
 			next()
 			return
 		}
-		waiting := c.batch.Add(key.Bytes())
+		var waiting int
+		if word, ok := key.Word(); ok {
+			waiting = c.batch.AddWord(word)
+		} else {
+			waiting = c.batch.Add(key.Bytes())
+		}
 		if original != nil {
 			c.waiting[waiting-1] = original.Append(c.waiting[waiting-1][:0])
 		}

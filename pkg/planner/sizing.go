@@ -35,7 +35,7 @@ func SizingFor(s *backend.Services, taskCores int) Sizing {
 		// Reads cost next to nothing, so partitions are sized for the processor's cache.
 		return Sizing{
 			Cores: cores, MinTask: 256 << 10, MaxTask: 128 << 20,
-			MinPartition: 64 << 10, MaxPartition: min(8<<20, s.Memory/16),
+			MinPartition: 64 << 10, MaxPartition: min(4<<20, s.Memory/16),
 			MaxBuckets: 4096, CheapReads: math.MaxInt, MaxReads: 16 << 20,
 			MaxBroadcast: min(128<<20, s.Memory*int64(s.Cores)/32),
 		}

@@ -1,7 +1,9 @@
 package spill
 
+import "math/bits"
+
 // BatchSize is how many keys a Batch holds.
-const BatchSize = 64
+const BatchSize = 128
 
 // Batch is keys to look up together. A table of any size misses the processor's
 // cache at nearly every step, and Go has no prefetch. So each step is first
@@ -25,6 +27,13 @@ func (b *Batch) Add(key []byte) int {
 		b.copies = append(b.copies, key...)
 		b.long[i] = b.copies[start:]
 	}
+	b.count++
+	return b.count
+}
+
+// AddWord is Add for a key of eight bytes, given as a big-endian number.
+func (b *Batch) AddWord(key uint64) int {
+	b.cells[b.count] = cell{head: bits.ReverseBytes64(key), tail: wordTail}
 	b.count++
 	return b.count
 }
@@ -57,7 +66,9 @@ func (b *Batch) start(x *Index) []cell {
 // InsertAll returns the number of each key of a batch, which it empties. The
 // numbers are valid until the batch is used again.
 func (x *Index) InsertAll(b *Batch) []int32 {
-	x.reserve(b.count)
+	if x.reserve(b.count); x.dense.numbers != nil {
+		return x.insertDense(b)
+	}
 	cells := b.start(x)
 	for i, c := range cells {
 		if at := &x.table[b.homes[i]]; at.head == c.head && at.tail == c.tail && at.number != 0 && c.tail < longTag {
@@ -72,15 +83,19 @@ func (x *Index) InsertAll(b *Batch) []int32 {
 // FindAll is like InsertAll, but gives -1 for a key that the table lacks.
 func (t *Table) FindAll(b *Batch) []int32 {
 	numbers := b.numbers[:b.count]
-	if t.count == 0 {
-		for i := range numbers {
-			numbers[i] = -1
+	switch {
+	case t.count == 0:
+		return b.lookUp(&t.dense)
+	case t.dense.numbers != nil:
+		for i, number := range b.lookUp(&t.dense) {
+			if c := b.cells[i]; number < 0 && t.hashed > 0 {
+				numbers[i] = int32(t.search(c, b.long[i], t.home(c)).number) - 1
+			}
 		}
-		b.count, b.copies = 0, b.copies[:0]
-		return numbers
-	}
-	for i, c := range b.start(&t.Index) {
-		numbers[i] = int32(t.search(c, b.long[i], b.homes[i]).number) - 1
+	default:
+		for i, c := range b.start(&t.Index) {
+			numbers[i] = int32(t.search(c, b.long[i], b.homes[i]).number) - 1
+		}
 	}
 	var refs [BatchSize]ref
 	for i, number := range numbers {

@@ -11,10 +11,12 @@ import (
 // Index numbers distinct keys 0, 1, 2… in the order that it first sees them.
 // The zero Index is empty. Once filled, it may be searched by many goroutines.
 type Index struct {
-	table []cell // open addressing; a power of two, at most half full
-	shift uint
-	count int
-	long  []byte // the keys that do not fit in a cell, each after its length
+	table  []cell // open addressing; a power of two, at most half full
+	shift  uint
+	count  int
+	hashed int    // of count, those in the table
+	dense  dense  // has every key in its range
+	long   []byte // the keys that do not fit in a cell, each after its length
 }
 
 // A cell holds a short key itself, so most lookups touch one cache line.
@@ -100,6 +102,7 @@ func (x *Index) insert(c cell, key []byte, home uint64) int32 {
 			x.long = append(binary.LittleEndian.AppendUint32(x.long, uint32(len(key))), key...)
 		}
 		x.count++
+		x.hashed++
 		c.number = uint32(x.count)
 		*at = c
 	}
@@ -108,18 +111,24 @@ func (x *Index) insert(c cell, key []byte, home uint64) int32 {
 
 // reserve makes room for n more keys.
 func (x *Index) reserve(n int) {
-	if 2*(x.count+n) > len(x.table) {
+	if 2*(x.hashed+n) > len(x.table) {
 		x.grow(n)
 	}
 }
 
+// grow lays the keys out afresh.
 func (x *Index) grow(n int) {
-	old := x.table
-	size := bits.Len(uint(2*(x.count+n) - 1))
+	old := *x
+	room := x.count
+	if x.dense, x.hashed = denseFor(&old), x.count; x.dense.numbers != nil {
+		room, x.hashed = x.count/8, 0 // or strays would have it laid out too often
+	}
+	size := bits.Len(uint(2*(room+n) - 1))
 	x.table, x.shift = make([]cell, 1<<size), uint(64-size)
 	mask := uint64(len(x.table) - 1)
-	for _, c := range old {
-		if c.number == 0 {
+	for c := range old.cells {
+		if at := x.dense.place(c); at != nil {
+			*at = c.number
 			continue
 		}
 		hashed := c
@@ -131,6 +140,20 @@ func (x *Index) grow(n int) {
 			i++
 		}
 		x.table[i&mask] = c
+	}
+}
+
+// cells yields every key, in no useful order.
+func (x *Index) cells(yield func(cell) bool) {
+	for _, c := range x.table {
+		if c.number != 0 && !yield(c) {
+			return
+		}
+	}
+	for i, number := range x.dense.numbers {
+		if number != 0 && !yield(cell{bits.ReverseBytes64(x.dense.first + uint64(i)), wordTail, number}) {
+			return
+		}
 	}
 }
 
@@ -146,12 +169,10 @@ func (x *Index) Bytes() int64 {
 // are never reused.
 func (x *Index) Drain(yield func(number int32, key []byte)) {
 	ordered := make([]cell, x.count)
-	for _, c := range x.table {
-		if c.number != 0 {
-			ordered[c.number-1] = c
-		}
+	for c := range x.cells {
+		ordered[c.number-1] = c
 	}
-	x.table, x.count = nil, 0
+	*x = Index{long: x.long}
 	var short []byte
 	for i, c := range ordered {
 		if c.tail >= longTag {
