@@ -19,8 +19,8 @@ const module = "github.com/mayfly/mayfly/"
 // layers divide pkg/. A package may import those of its own layer, and of the
 // layers that it uses. A folder below a package is part of it.
 var layers = map[string]struct{ packages, uses string }{
-	"basics":     {"blocks build codec cost redact spill", ""},
-	"contracts":  {"queue registry stack store", ""},
+	"basics":     {"blocks build codec cost redact spill wait", ""},
+	"contracts":  {"queue registry stack store", "basics"},
 	"messages":   {"event wire", "basics contracts"},
 	"schedulers": {"dag master tasks", "basics contracts messages"},
 	"data":       {"files formats shuffle", "basics contracts messages"},

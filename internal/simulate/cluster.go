@@ -15,6 +15,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/executor"
 	"github.com/mayfly/mayfly/pkg/queue"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -155,7 +156,7 @@ func (c *Cluster) supply() {
 			c.announce(backend.ClusterEvent{Kind: backend.NoLargerExecutor})
 		case memory > 0 && c.dice.roll(c.config.Faults.Throttle):
 			c.announce(backend.ClusterEvent{Kind: backend.Starved, Reason: "invocations are throttled"})
-			_ = Sleep(c.ctx, c.dice.upTo(2*time.Second))
+			_ = wait.For(c.ctx, c.dice.upTo(2*time.Second))
 			continue
 		case memory > 0:
 			c.invoke(memory)
@@ -200,7 +201,7 @@ func (c *Cluster) invoke(memory int64) {
 	c.announce(backend.ClusterEvent{Kind: backend.ExecutorAdded, Executor: id, Cores: cores, Memory: memory * int64(cores)})
 	c.routines.Go(func() {
 		failure := p.run(id)
-		_ = Sleep(c.ctx, c.dice.upTo(10*c.config.Faults.Latency))
+		_ = wait.For(c.ctx, c.dice.upTo(10*c.config.Faults.Latency))
 		c.announce(backend.ClusterEvent{Kind: backend.ExecutorRemoved, Executor: id, Failure: failure})
 		c.mu.Lock()
 		delete(c.live, id)
@@ -233,7 +234,7 @@ func (p *process) run(id string) *wire.Failure {
 	if p.dice.roll(faults.Freeze) {
 		defer time.AfterFunc(p.dice.upTo(faults.Within), func() { p.freeze(p.dice.upTo(90 * time.Second)) }).Stop()
 	}
-	err := Sleep(p.ctx, p.dice.upTo(20*faults.Latency))
+	err := wait.For(p.ctx, p.dice.upTo(20*faults.Latency))
 	if err == nil {
 		err = executor.Serve(p.ctx, config, p.config.NewRunner)
 	}
@@ -244,19 +245,6 @@ func (p *process) run(id string) *wire.Failure {
 		return &wire.Failure{Kind: wire.Lost, Message: err.Error()}
 	}
 	return nil
-}
-
-// Sleep waits for d, or returns the error of a context that ends first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	if d > 0 {
-		timer := time.NewTimer(d)
-		defer timer.Stop()
-		select {
-		case <-timer.C:
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
 }
 
 // CrashOnStart kills the executor that is being given these resources.

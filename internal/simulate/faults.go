@@ -14,6 +14,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/queue"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 // ErrInjected is the error of every call that fails on purpose.
@@ -76,7 +77,7 @@ func (p *process) travel(ctx context.Context, chance float64) error {
 	p.mu.Lock()
 	frozen := max(0, time.Until(p.thaw))
 	p.mu.Unlock()
-	if err := errors.Join(Sleep(ctx, frozen+p.dice.upTo(p.config.Faults.Latency/2)), p.ctx.Err()); err != nil {
+	if err := errors.Join(wait.For(ctx, frozen+p.dice.upTo(p.config.Faults.Latency/2)), p.ctx.Err()); err != nil {
 		return err
 	}
 	if p.dice.roll(chance) {
@@ -141,7 +142,7 @@ func (q faultyQueue) deliver(body []byte) {
 	}
 	ctx := q.Cluster.ctx
 	q.routines.Go(func() {
-		if Sleep(ctx, delay) == nil {
+		if wait.For(ctx, delay) == nil {
 			_ = q.inner.Send(ctx, body) // fails only as the cluster closes
 		}
 	})

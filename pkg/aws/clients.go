@@ -21,6 +21,7 @@ import (
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/mayfly/mayfly/pkg/cost"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 const (
@@ -108,16 +109,7 @@ func newRetryer() sdk.Retryer {
 
 // pause waits before the next attempt at what the SDK does not retry itself.
 func pause(ctx context.Context, attempt int) error {
-	return sleep(ctx, min(25*time.Millisecond<<attempt, maxBackoff))
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return wait.For(ctx, min(25*time.Millisecond<<attempt, maxBackoff))
 }
 
 func (c *Clients) addMeter(stack *middleware.Stack) error {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mayfly/mayfly/pkg/queue"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 const (
@@ -52,7 +53,7 @@ func (s queues) Create(ctx context.Context, name string) (string, error) {
 		return "", queueError(err, name)
 	}
 	if s.client.Options().BaseEndpoint == nil { // stand-ins are ready at once
-		err = sleep(ctx, newQueueWait)
+		err = wait.For(ctx, newQueueWait)
 	}
 	return sdk.ToString(out.QueueUrl), err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/event"
 	"github.com/mayfly/mayfly/pkg/executor"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -289,7 +290,7 @@ func TestARetryFindsAnExecutorAmongManyIdleOnes(t *testing.T) {
 	inWorld(t, simulate.Config{Executors: 200}, backend.Config{}, func(w *world) {
 		var runs atomic.Int64
 		took := w.expect(w.flat("job", 200, 0, func(ctx context.Context, e *executor.Execution, _ *executor.Resources) error {
-			if runs.Add(1); simulate.Sleep(ctx, time.Second) != nil || e.Task.Partition == 199 && e.Task.Attempt < 2 {
+			if runs.Add(1); wait.For(ctx, time.Second) != nil || e.Task.Partition == 199 && e.Task.Attempt < 2 {
 				return errors.New("bad luck")
 			}
 			return nil

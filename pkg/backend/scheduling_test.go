@@ -16,6 +16,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/event"
 	"github.com/mayfly/mayfly/pkg/executor"
 	"github.com/mayfly/mayfly/pkg/tasks"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -27,7 +28,7 @@ func TestAStragglerCostsUnderThreeTaskTimes(t *testing.T) {
 					even := w.expect(w.flat("even", 100, task, nil), 100)
 					time.Sleep(time.Minute) // so that both start cold
 					uneven := w.expect(w.flat("uneven", 100, task, on(slow, func(ctx context.Context, e *executor.Execution, _ *executor.Resources) error {
-						return simulate.Sleep(ctx, time.Duration(1-e.Task.Attempt)*19*task)
+						return wait.For(ctx, time.Duration(1-e.Task.Attempt)*19*task)
 					})), 100)
 					delay := float64(uneven-even) / float64(task)
 					if w.Logf("task %d of %v, %d executors: %.2f task times", slow, task, executors, delay); delay >= 3 {
@@ -44,7 +45,7 @@ func TestSideEffectsAreNotSpeculated(t *testing.T) {
 		var runs atomic.Int64
 		stage := w.flat("foreach", 20, time.Second, on(19, func(ctx context.Context, _ *executor.Execution, _ *executor.Resources) error {
 			runs.Add(1)
-			return simulate.Sleep(ctx, time.Minute)
+			return wait.For(ctx, time.Minute)
 		}))
 		stage.SideEffects = true
 		if w.expect(stage, 20); runs.Load() != 1 {
@@ -122,7 +123,7 @@ func TestLimitsOnTasksAtOnce(t *testing.T) {
 			stage := w.flat("job", 24, 0, func(ctx context.Context, _ *executor.Execution, _ *executor.Resources) error {
 				count(1)
 				defer count(-1)
-				return simulate.Sleep(ctx, 5*time.Second)
+				return wait.For(ctx, 5*time.Second)
 			})
 			stage.Cores, stage.MaxTasks = c.cores, c.maxTasks
 			if w.expect(stage, 24); most != c.want {
@@ -208,7 +209,7 @@ func TestTheDriverCapsInlinedBytes(t *testing.T) {
 	payload := make([]byte, size)
 	newRunner := func(*executor.Resources) (executor.Runner, func()) {
 		return func(ctx context.Context, e *executor.Execution) (*wire.Output, error) {
-			return &wire.Output{Key: e.Key, Inline: payload, Ends: []int64{size}}, simulate.Sleep(ctx, time.Second)
+			return &wire.Output{Key: e.Key, Inline: payload, Ends: []int64{size}}, wait.For(ctx, time.Second)
 		}, func() {}
 	}
 	inWorld(t, simulate.Config{NewRunner: newRunner}, backend.Config{}, func(w *world) {

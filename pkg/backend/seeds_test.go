@@ -16,6 +16,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/backend"
 	"github.com/mayfly/mayfly/pkg/dag"
 	"github.com/mayfly/mayfly/pkg/executor"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 // TestRandomFaults runs random graphs of stages, several jobs at once, under
@@ -94,7 +95,7 @@ func (g *graph) op(name string, parent int) op {
 			if e.Task.Partition != slow || e.Task.Attempt > 0 {
 				return nil
 			}
-			return simulate.Sleep(ctx, 8*time.Second)
+			return wait.For(ctx, 8*time.Second)
 		}
 	}
 	if parent >= 0 {

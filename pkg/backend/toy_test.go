@@ -17,6 +17,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/dag"
 	"github.com/mayfly/mayfly/pkg/executor"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -97,7 +98,7 @@ func (t *toy) newRunner(r *executor.Resources) (executor.Runner, func()) {
 				e.Metrics.CacheMisses++
 			}
 		}
-		if err := simulate.Sleep(ctx, o.takes); err != nil {
+		if err := wait.For(ctx, o.takes); err != nil {
 			return nil, err
 		}
 		if o.kind == dag.Cached {

@@ -199,13 +199,3 @@ func notify(signal chan<- struct{}) {
 	default:
 	}
 }
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

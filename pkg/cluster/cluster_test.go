@@ -16,6 +16,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/registry"
 	"github.com/mayfly/mayfly/pkg/stack"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 	"github.com/mayfly/mayfly/pkg/worker"
 )
@@ -198,7 +199,7 @@ func TestOutOfMemoryGetsLargerExecutorsUntilThereAreNone(t *testing.T) {
 func TestADroppedConnectionIsDecidedByTheHeartbeat(t *testing.T) {
 	inWorld(t, 1, func(t *testing.T, w *world) {
 		w.program = func(ctx context.Context, _ *worker.Request) registry.Exit {
-			sleep(ctx, 5*time.Minute)
+			_ = wait.For(ctx, 5*time.Minute)
 			return registry.Exit{Cause: registry.OutOfMemory}
 		}
 		w.Invoker = invokerFunc(func(ctx context.Context, function string, r *worker.Request) (registry.Exit, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/backend"
 	"github.com/mayfly/mayfly/pkg/registry"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 	"github.com/mayfly/mayfly/pkg/worker"
 )
@@ -90,7 +91,7 @@ func (c *Cluster) run(g *grantee) (registry.Exit, error) {
 // await follows an executor by its worker's heartbeat. absence explains a
 // worker that never appears.
 func (c *Cluster) await(g *grantee, absence string) registry.Exit {
-	for since := time.Now(); sleep(c.watch, heartbeatCheck); {
+	for since := time.Now(); wait.For(c.watch, heartbeatCheck) == nil; {
 		ctx, cancel := context.WithTimeout(c.watch, requestTimeout)
 		w, now, err := c.Stack.Registry.Worker(ctx, registry.ExecutorID(c.app, g.Executor))
 		cancel()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/backend"
 	"github.com/mayfly/mayfly/pkg/registry"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 // renewInterval is also how long a driver may take to hear that it was killed.
@@ -15,7 +16,7 @@ const renewInterval = 2 * time.Second
 
 func (c *Cluster) leaseLoop() {
 	renewed := time.Now()
-	for sleep(c.life, renewInterval) {
+	for wait.For(c.life, renewInterval) == nil {
 		ctx, cancel := context.WithTimeout(c.life, requestTimeout)
 		err := c.renew(ctx)
 		cancel()

@@ -11,6 +11,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/registry"
 	"github.com/mayfly/mayfly/pkg/stack"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/worker"
 )
 
@@ -136,7 +137,7 @@ func TestADriverThatSleepsAtAnyStepNeverCommitsAgainstTheSweeper(t *testing.T) {
 				_, err := d.Store.Put(t.Context(), "upload", []byte("x"), store.Condition{})
 				w.check(err)
 				go func() {
-					for sleep(t.Context(), 20*time.Second) {
+					for wait.For(t.Context(), 20*time.Second) == nil {
 						_, _ = w.Sweep(t.Context(), SweepGrace)
 					}
 				}()

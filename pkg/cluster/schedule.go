@@ -11,6 +11,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/backend"
 	"github.com/mayfly/mayfly/pkg/master"
 	"github.com/mayfly/mayfly/pkg/registry"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 const (
@@ -43,7 +44,7 @@ func (c *Cluster) scheduleLoop() {
 			continue
 		}
 		stored = time.Now()
-		sleep(c.life, schedulePause)
+		_ = wait.For(c.life, schedulePause) // the loop notices
 	}
 }
 

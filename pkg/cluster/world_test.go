@@ -18,6 +18,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/registry"
 	"github.com/mayfly/mayfly/pkg/stack"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/worker"
 )
 
@@ -60,7 +61,7 @@ func inWorld(t *testing.T, cores int, test func(*testing.T, *world)) {
 // stay is an executor that leaves after a time.
 func stay(d time.Duration) func(context.Context, *worker.Request) registry.Exit {
 	return func(ctx context.Context, _ *worker.Request) registry.Exit {
-		if sleep(ctx, d) {
+		if wait.For(ctx, d) == nil {
 			return registry.Exit{Cause: registry.Left}
 		}
 		return registry.Exit{Cause: registry.Stopped}

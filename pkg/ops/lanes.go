@@ -8,6 +8,7 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/codec"
 	"github.com/mayfly/mayfly/pkg/plan"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 // CallPartitions is Whole for the user's own code, within Limits: the rate is
@@ -47,7 +48,7 @@ func CallPartitions(at plan.Place, out Types, limits plan.Limits, f func(*Call, 
 		if err != nil {
 			return err
 		}
-		return plan.Sleep(t.Context, pacer.owed())
+		return wait.For(t.Context, pacer.owed())
 	}, parents...)
 	newPacer, n.MaxFailures = limit(n, limits), limits.Attempts
 	return n

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mayfly/mayfly/pkg/plan"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 // Tasks cannot talk to each other, so a rate limit is held by capping the tasks
@@ -42,7 +43,7 @@ func (p *pacer) wait(ctx context.Context) error {
 	delay := max(p.next.Sub(now), -slack)
 	p.next = now.Add(delay + p.interval)
 	p.mu.Unlock()
-	return plan.Sleep(ctx, delay)
+	return wait.For(ctx, delay)
 }
 
 // owed is how long the task's share stays in use: until then, the task that

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/codec"
 	"github.com/mayfly/mayfly/pkg/plan"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -30,7 +31,7 @@ func TryMap(at plan.Place, parent *plan.Node, out reflect.Type, limits plan.Limi
 		} else {
 			m.inTurn()
 		}
-		return plan.Sleep(p.Task.Context, m.pacer.owed())
+		return wait.For(p.Task.Context, m.pacer.owed())
 	}, parent)
 	newPacer, n.Effects = limit(n, limits), true
 	return n

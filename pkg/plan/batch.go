@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -28,20 +29,7 @@ const (
 // BackOff waits before the attempt that follows that many failed ones.
 func BackOff(ctx context.Context, failed int) error {
 	most := min(maxBackOff, firstBackOff<<min(failed-1, 16))
-	return Sleep(ctx, most-rand.N(most/2))
-}
-
-// Sleep waits for d, or returns why ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return wait.For(ctx, most-rand.N(most/2))
 }
 
 // ItemError says why a function failed for one input. Only the text of the

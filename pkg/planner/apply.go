@@ -15,6 +15,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/dag"
 	"github.com/mayfly/mayfly/pkg/plan"
 	"github.com/mayfly/mayfly/pkg/shuffle"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -222,7 +223,7 @@ func (a *applier) launch(b *batch) {
 	s.OnNote = func(note []byte) { _, _ = a.hear(b, note) } // the output repeats it
 	a.helpers.Go(func() {
 		owed := b.spec.Interval
-		err := plan.Sleep(a.ctx, delay)
+		err := wait.For(a.ctx, delay)
 		if err == nil {
 			var records [][]byte
 			if records, err = a.run.fetch(a.ctx, a.run.backend, backend.Request{Stage: &s, Advisory: true}); err == nil {
@@ -236,7 +237,7 @@ func (a *applier) launch(b *batch) {
 		rest := b.takeRest()
 		a.post(func() { a.ended(b, rest, err) })
 		if b.rate > 0 {
-			_ = plan.Sleep(a.ctx, owed) // the share comes back either way
+			_ = wait.For(a.ctx, owed) // the share comes back either way
 			a.post(func() { a.rate -= b.rate })
 		}
 	})

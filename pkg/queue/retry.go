@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 // Persist calls try until it succeeds, pausing longer each time. It returns the
@@ -17,9 +19,7 @@ func Persist(ctx context.Context, limit time.Duration, try func() error) error {
 		if spent += time.Since(start) + pause; err == nil || errors.Is(err, ErrNotFound) || spent > limit {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if wait.For(ctx, pause) != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mayfly/mayfly/pkg/stack"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 // ErrVersion means that an item was written by a newer Mayfly.
@@ -114,10 +115,8 @@ func (r *Registry) update[T expiring](ctx context.Context, kind, id string, chan
 		if !errors.Is(err, ErrConflict) || round == maxConflicts {
 			return item, err
 		}
-		select {
-		case <-time.After(mathrand.N(time.Duration(min(round, 20)) * 10 * time.Millisecond)):
-		case <-ctx.Done():
-			return item, ctx.Err()
+		if err := wait.For(ctx, mathrand.N(time.Duration(min(round, 20))*10*time.Millisecond)); err != nil {
+			return item, err
 		}
 	}
 }

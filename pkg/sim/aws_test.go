@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mayfly/mayfly/internal/simulate"
 	"github.com/mayfly/mayfly/pkg/cost"
 	"github.com/mayfly/mayfly/pkg/queue"
 	"github.com/mayfly/mayfly/pkg/registry"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 // The model's figures. docs/simulation.md says where each comes from.
@@ -96,7 +96,7 @@ func later(a, b time.Time) time.Time {
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
 
-func sleepUntil(ctx context.Context, t time.Time) error { return simulate.Sleep(ctx, time.Until(t)) }
+func sleepUntil(ctx context.Context, t time.Time) error { return wait.For(ctx, time.Until(t)) }
 
 // machine is the driver or one function's environment.
 type machine struct {

@@ -21,6 +21,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/planner"
 	"github.com/mayfly/mayfly/pkg/runner"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 // shape is the argument of the jobs here, which all start from 0 to Rows-1.
@@ -60,7 +61,7 @@ func pace[T any](s shape, r mayfly.RDD[T]) mayfly.RDD[T] {
 		if task.Partition() == s.Slow && task.Attempt() == 0 {
 			takes += 8 * time.Second
 		}
-		return simulate.Sleep(task.Context(), takes)
+		return wait.For(task.Context(), takes)
 	})
 }
 

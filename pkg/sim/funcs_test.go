@@ -13,6 +13,7 @@ import (
 
 	"github.com/mayfly/mayfly/internal/simulate"
 	"github.com/mayfly/mayfly/pkg/mayfly"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -32,7 +33,7 @@ func (e errand) do(ctx context.Context, index int) (int, error) {
 	starts.Lock()
 	starts.byIndex[index] = append(starts.byIndex[index], time.Now())
 	starts.Unlock()
-	if err := simulate.Sleep(ctx, e.Takes); err != nil {
+	if err := wait.For(ctx, e.Takes); err != nil {
 		return 0, err
 	}
 	if e.Crash {

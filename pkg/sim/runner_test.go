@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/mayfly/mayfly/internal/simulate"
 	"github.com/mayfly/mayfly/pkg/aws"
 	"github.com/mayfly/mayfly/pkg/codec"
 	"github.com/mayfly/mayfly/pkg/executor"
@@ -22,6 +21,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/shuffle"
 	"github.com/mayfly/mayfly/pkg/spill"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -215,7 +215,7 @@ func (t *task) upload(b *bucket, bytes int64, rate float64) (parts int) {
 	t.check(t.put(t.ctx, b, 0))
 	for left := bytes; left > 0; parts++ {
 		size := min(left, int64(aws.PartSize(parts)))
-		t.check(simulate.Sleep(t.ctx, t.work(size, left, rate)))
+		t.check(wait.For(t.ctx, t.work(size, left, rate)))
 		if room.Acquire(t.ctx, size) != nil {
 			break
 		}

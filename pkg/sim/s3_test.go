@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mayfly/mayfly/internal/simulate"
 	"github.com/mayfly/mayfly/pkg/aws"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 // These follow the SDK's retries of a throttle, as the adapter sets them up.
@@ -63,7 +63,7 @@ func (m *machine) request(ctx context.Context, q *quota, operation string, body 
 			return ctx.Err()
 		}
 		m.throttled.Add(1)
-		if err := simulate.Sleep(ctx, s3Read.median+m.upTo(min(firstBackoff<<attempt, maxBackoff))); err != nil {
+		if err := wait.For(ctx, s3Read.median+m.upTo(min(firstBackoff<<attempt, maxBackoff))); err != nil {
 			return err
 		}
 	}
@@ -72,7 +72,7 @@ func (m *machine) request(ctx context.Context, q *quota, operation string, body 
 
 // open returns at the first byte of a read.
 func (m *machine) open(ctx context.Context, b *bucket) error {
-	return cmp.Or(m.request(ctx, &b.reads, "GetObject", 0), simulate.Sleep(ctx, m.draw(s3Read)))
+	return cmp.Or(m.request(ctx, &b.reads, "GetObject", 0), wait.For(ctx, m.draw(s3Read)))
 }
 
 func (m *machine) get(ctx context.Context, b *bucket, bytes int64) error {
@@ -83,7 +83,7 @@ func (m *machine) get(ctx context.Context, b *bucket, bytes int64) error {
 }
 
 func (m *machine) put(ctx context.Context, b *bucket, bytes int64) error {
-	return cmp.Or(m.request(ctx, &b.writes, "PutObject", bytes), simulate.Sleep(ctx, m.draw(s3Write)))
+	return cmp.Or(m.request(ctx, &b.writes, "PutObject", bytes), wait.For(ctx, m.draw(s3Write)))
 }
 
 // putPart is put, repeated as the adapter does if the answer is slow.
@@ -96,7 +96,7 @@ func (m *machine) putPart(ctx context.Context, b *bucket, bytes int64) error {
 		return err
 	}
 	return race(ctx, max(aws.SlowWrite, time.Since(began)),
-		func(ctx context.Context) error { return simulate.Sleep(ctx, m.draw(s3Write)) },
+		func(ctx context.Context) error { return wait.For(ctx, m.draw(s3Write)) },
 		func(ctx context.Context) error { return m.put(ctx, b, bytes) })
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mayfly/mayfly/pkg/registry"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 // grantCheck is how long a standing worker may take to notice a grant.
@@ -38,7 +39,7 @@ func (s *Standing) Serve(ctx context.Context) error {
 		return fmt.Errorf("registering the worker: %w", err)
 	}
 	slog.Info("worker registered", "id", id, "cores", s.Cores, "memoryMiB", s.Memory>>20)
-	for sleep(ctx, grantCheck) {
+	for wait.For(ctx, grantCheck) == nil {
 		if err := l.poll(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("cannot reach the registry", "error", err)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mayfly/mayfly/pkg/registry"
+	"github.com/mayfly/mayfly/pkg/wait"
 )
 
 const (
@@ -70,7 +71,7 @@ func (s *supervisor) supervise(ctx context.Context, run func(context.Context) re
 
 // watch returns when the executor must stop.
 func (s *supervisor) watch(ctx context.Context) error {
-	for sleep(ctx, min(leaseCheck, time.Until(s.leaseEnd))) {
+	for wait.For(ctx, min(leaseCheck, time.Until(s.leaseEnd))) == nil {
 		err := s.check(ctx)
 		if errors.Is(err, errEnded) {
 			return err
@@ -108,18 +109,8 @@ func (s *supervisor) check(ctx context.Context) error {
 func retry(ctx context.Context, register func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := register()
-		if err == nil || errors.Is(err, errEnded) || attempt == registerAttempts || !sleep(ctx, 100*time.Millisecond<<attempt) {
+		if err == nil || errors.Is(err, errEnded) || attempt == registerAttempts || wait.For(ctx, 100*time.Millisecond<<attempt) != nil {
 			return err
 		}
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/stack"
 	"github.com/mayfly/mayfly/pkg/store"
 	"github.com/mayfly/mayfly/pkg/tasklog"
+	"github.com/mayfly/mayfly/pkg/wait"
 	"github.com/mayfly/mayfly/pkg/wire"
 )
 
@@ -203,7 +204,7 @@ func TestAnExecutorsChildrenEndWithIt(t *testing.T) {
 
 // working returns once an executor has reached its first task.
 func (f *fixture) working() {
-	for sleep(f.t.Context(), 10*time.Millisecond) {
+	for wait.For(f.t.Context(), 10*time.Millisecond) == nil {
 		if marks, _ := filepath.Glob(filepath.Join(f.scratchDir(), "*", working)); len(marks) > 0 {
 			return
 		}
