@@ -27,6 +27,7 @@ require (
 	github.com/chromedp/chromedp v0.25.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/klauspost/compress v1.21.1
+	github.com/minio/minlz v1.3.3
 	github.com/parquet-go/parquet-go v0.34.2
 	github.com/pierrec/lz4/v4 v4.2.1
 	github.com/sivchari/kumo v0.33.1

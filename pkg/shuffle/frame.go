@@ -6,7 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/minio/minlz"
 	"github.com/zeebo/xxh3"
 )
 
@@ -45,14 +45,14 @@ func (f Frame) size() int { return headerBytes + int(binary.LittleEndian.Uint32(
 // Records returns the body, in the form that spill.NextRecord reads.
 func (f Frame) Records() ([]byte, error) {
 	if f.compressed() {
-		return s2.Decode(nil, f[headerBytes:])
+		return minlz.Decode(nil, f[headerBytes:])
 	}
 	return f[headerBytes:], nil
 }
 
 func (f Frame) recordBytes() (int, error) {
 	if f.compressed() {
-		return s2.DecodedLen(f[headerBytes:])
+		return minlz.DecodedLen(f[headerBytes:])
 	}
 	return len(f) - headerBytes, nil
 }

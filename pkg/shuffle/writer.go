@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"sync"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/minio/minlz"
 
 	"github.com/mayfly/mayfly/pkg/spill"
 	"github.com/mayfly/mayfly/pkg/store"
@@ -22,6 +22,7 @@ const (
 	minFrameBits, maxFrameBits = 10, 16
 	// restFrames is how many frames go uncompressed after one that did not shrink.
 	restFrames = 15
+	copyBytes  = 128 << 10
 )
 
 // frames recycles full-size frames by the logarithm of their capacity. No
@@ -55,7 +56,7 @@ type Writer struct {
 	upload    store.Upload
 	out       wire.Output
 	resting   int
-	scratch   []byte
+	buffer    []byte // see scratch
 }
 
 type bucket struct {
@@ -128,6 +129,14 @@ func (w *Writer) makeRoom(b, size int) error {
 	return nil
 }
 
+// scratch has room for a compressed frame, or for a piece of a spill file.
+func (w *Writer) scratch() []byte {
+	if w.buffer == nil {
+		w.buffer = make([]byte, copyBytes)
+	}
+	return w.buffer
+}
+
 func (w *Writer) recycle(f []byte) {
 	if cap(f) == 1<<w.frameBits {
 		empty := f[:0]
@@ -146,10 +155,9 @@ func (w *Writer) seal(b int) error {
 	if w.resting > 0 {
 		w.resting--
 	} else if w.target.Compress && len(records) > 256 {
-		w.scratch = s2.Encode(w.scratch[:cap(w.scratch)], records)
-		if len(w.scratch) < len(records)-len(records)/8 {
+		if small := minlz.TryEncode(w.scratch(), records, minlz.LevelFastest); small != nil && len(small) < len(records)-len(records)/8 {
 			w.recycle(f)
-			f, flags = append(make([]byte, headerBytes, headerBytes+len(w.scratch)), w.scratch...), compressed
+			f, flags = append(make([]byte, headerBytes, headerBytes+len(small)), small...), compressed
 		} else {
 			w.resting = restFrames
 		}
@@ -255,13 +263,9 @@ func (w *Writer) Close() (*wire.Output, error) {
 }
 
 func (w *Writer) writeBucket(at *bucket) error {
-	const copyBytes = 256 << 10
 	for _, e := range at.spilled {
-		if cap(w.scratch) < copyBytes {
-			w.scratch = make([]byte, copyBytes)
-		}
 		for done := int64(0); done < e.Length; done += copyBytes {
-			piece := w.scratch[:min(copyBytes, e.Length-done)]
+			piece := w.scratch()[:min(copyBytes, e.Length-done)]
 			w.file.ReadAt(piece, e.Offset+done)
 			if err := w.write(piece); err != nil {
 				return err
