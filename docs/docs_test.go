@@ -32,7 +32,7 @@ type block struct {
 }
 
 var (
-	markdown     = parser.New(parser.WithExtensions(extension.TableParser), parser.WithAutoHeadingID())
+	markdown     = parser.New(parser.WithExtensions(extension.NewTableParser()), parser.WithAutoHeadingID())
 	givenComment = regexp.MustCompile(`<!-- given: (.*) -->\s*$`)
 	// A block under another name, such as bash, would go unchecked.
 	knownFences = []string{"go", "sh", "sh no-run", "text", "json", "yaml", "mermaid", ""}

@@ -27,6 +27,7 @@ func (plainTable) TableArn() *string                         { return new("table
 
 func TestExecutorsCannotWriteBinariesOrApplications(t *testing.T) {
 	c := &Cluster{stack: plainStack{}, bucket: plainBucket{}, table: plainTable{}}
+	binary := "bucket/" + stack.BinaryPrefix
 	for _, g := range slices.Concat(c.workerAccess(), c.standingAccess()) {
 		condition, _ := g.conditions["ForAllValues:StringEquals"].(map[string]any)
 		rows, _ := condition["dynamodb:LeadingKeys"].([]string)
@@ -36,7 +37,7 @@ func TestExecutorsCannotWriteBinariesOrApplications(t *testing.T) {
 			}
 			for _, resource := range g.resources {
 				prefix, _, _ := strings.Cut(resource, "*")
-				binaries := strings.HasPrefix(action, "s3:") && strings.HasPrefix("bucket/"+stack.BinaryPrefix, prefix)
+				binaries := strings.HasPrefix(action, "s3:") && strings.HasPrefix(binary, prefix)
 				if binaries || strings.HasPrefix(action, "dynamodb:") && !slices.Equal(rows, []string{stack.WorkerRows}) {
 					t.Errorf("executors may call %s on %s %v", action, resource, rows)
 				}

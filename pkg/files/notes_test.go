@@ -117,8 +117,8 @@ func TestRecentSavesCoverATaskThatDiesAsItBegins(t *testing.T) {
 		t.Errorf("%d notes are kept of %d saves", kept, saves)
 	}
 	must(t, run.FS.Recover(t.Context()))
-	for upload := range bucket.Uploads(t.Context(), "") {
-		t.Errorf("the upload of %s is left", upload.Key)
+	for upload, err := range bucket.Uploads(t.Context(), "") {
+		t.Errorf("the upload of %s is left: %v", upload.Key, err)
 	}
 }
 

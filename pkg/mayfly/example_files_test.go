@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"golang.org/x/text/encoding/charmap"
+
 	"github.com/mayfly/mayfly/pkg/mayfly"
 )
 
@@ -19,6 +21,13 @@ func ExamplePlan_TextFileWithNames() {
 		return mayfly.CountByValue(p.TextFileWithNames("testdata/notes").Keys().Map(filepath.Base))
 	})
 	// Output: map[monday.txt:2 tuesday.txt:1]
+}
+
+func ExampleEncoding() {
+	printResult(func(p *mayfly.Plan) mayfly.Value[[]string] {
+		return p.TextFile("testdata/windows.txt", mayfly.Encoding(charmap.Windows1252)).Collect()
+	})
+	// Output: [café €2]
 }
 
 func ExamplePlan_WholeFiles() {

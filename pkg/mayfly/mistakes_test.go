@@ -50,6 +50,7 @@ func TestMistakesInAPlanAreLoud(t *testing.T) {
 		},
 		`used before it was assigned.*HERE`:                  func(*mayfly.Plan) count { return mayfly.RDD[int]{}.Count() },
 		`Repartition at HERE: the number of partitions is 0`: func(p *mayfly.Plan) count { return ten(p).Repartition(0).Count() },
+		`monday.txt.*MaxRecordSize`:                          func(p *mayfly.Plan) count { return p.TextFile("testdata/notes", mayfly.MaxRecordSize(5)).Count() },
 		`Sample at HERE: the fraction is 1.5`:                func(p *mayfly.Plan) count { return ten(p).Sample(1.5, 1).Count() },
 		`Zip at HERE: the datasets have 2 and 3 partitions`:  func(p *mayfly.Plan) count { return ten(p).Zip(p.Range(0, 10, 3)).Count() },
 		`Zip at HERE: a partition has more records`:          func(p *mayfly.Plan) count { return ten(p).Zip(p.Range(0, 12, 2)).Count() },
