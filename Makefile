@@ -26,8 +26,10 @@ CDK_VERSION := 2.1152.0
 test: $(GOTESTSUM)
 	$(GOTESTSUM) --format-hide-empty-pkg --jsonfile $(TOOLS)/test.json -- -vet=off -timeout 20m ./...
 
+# The detector slows the simulations tenfold, so they are shortened.
 race: $(GOTESTSUM)
-	CGO_ENABLED=1 $(GOTESTSUM) --format-hide-empty-pkg -- -race -timeout 30m ./pkg/...
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GOTESTSUM) --format-hide-empty-pkg -- \
+		-race -short -count 1 -vet=off -timeout 30m ./pkg/... ./localstack ./examples/... ./driver/ui
 
 lint: $(LINT)
 	go vet ./...

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -176,9 +177,8 @@ type renewing struct {
 }
 
 func (r *renewing) Put(ctx context.Context, row registry.Row, previous string) error {
-	if renew := r.renew; renew != nil && row.Kind == "app" {
-		r.renew = nil
-		renew()
+	if row.Kind == "app" {
+		r.renew()
 	}
 	return r.Table.Put(ctx, row, previous)
 }
@@ -196,7 +196,7 @@ func TestARenewalThatBeatsTheSweeperStands(t *testing.T) {
 		}()
 		time.Sleep(time.Minute)
 		sweeper := *w.Stack
-		sweeper.Registry = registry.New(&renewing{w.table, func() { close(read); <-written }})
+		sweeper.Registry = registry.New(&renewing{w.table, sync.OnceFunc(func() { close(read); <-written })})
 		if swept, err := sweeper.Sweep(t.Context(), 0); err != nil || swept != (Swept{}) || w.status("app").State != registry.Waiting {
 			t.Fatalf("swept %+v, %v", swept, err)
 		}

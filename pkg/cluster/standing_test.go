@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/mayfly/mayfly/pkg/backend"
 	"github.com/mayfly/mayfly/pkg/registry"
 	"github.com/mayfly/mayfly/pkg/worker"
@@ -14,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
-	m.Run()
+	goleak.VerifyTestMain(m)
 }
 
 func TestStandingWorkersOfTwoPlatformsComeBeforeFunctions(t *testing.T) {

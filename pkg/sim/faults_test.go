@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -257,18 +258,18 @@ func TestNamedFaults(t *testing.T) {
 		"a counter's tasks run twice":    {simulate.Faults{Duplicate: 1}, func(a application) error { return a.count(repartition, s) }},
 		"a save's tasks run twice":       {simulate.Faults{Duplicate: 1}, func(a application) error { return a.save(s) }},
 		"a map output is lost midway": {simulate.Faults{}, func(a application) error {
-			lost := 0
+			var lost atomic.Bool
 			for _, at := range []int{3, 18, 19, 21} { // in each of the three stages
 				defer time.AfterFunc(time.Duration(at)*time.Second, func() {
 					for object, err := range a.cluster.Objects.List(a.Context(), "") {
 						if err == nil && !strings.ContainsAny(object.Key, ".l") && a.cluster.Objects.Delete(a.Context(), object.Key) == nil {
-							lost++
+							lost.Store(true)
 							return
 						}
 					}
 				}).Stop()
 			}
-			if err := a.count(repartition, s); err != nil || lost > 0 {
+			if err := a.count(repartition, s); err != nil || lost.Load() {
 				return err
 			}
 			return errors.New("no output was lost")

@@ -99,7 +99,7 @@ var scenarios = []scenario{
 // TestAtScale is also the benchmark, since virtual time needs a testing.T.
 func TestAtScale(t *testing.T) {
 	for _, s := range scenarios {
-		if !s.always && !*measure {
+		if (!s.always || testing.Short()) && !*measure {
 			continue
 		}
 		t.Run(s.name, func(t *testing.T) {

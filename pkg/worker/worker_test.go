@@ -20,6 +20,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/mayfly/mayfly/pkg/redact"
 	"github.com/mayfly/mayfly/pkg/registry"
 	"github.com/mayfly/mayfly/pkg/stack"
@@ -34,7 +36,7 @@ func TestMain(m *testing.M) {
 		act(os.Getenv("ACT"))
 		return
 	}
-	m.Run()
+	goleak.VerifyTestMain(m)
 }
 
 // act is the user's program.
