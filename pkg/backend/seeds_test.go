@@ -42,7 +42,9 @@ func TestRandomFaults(t *testing.T) {
 					if jobs.Add(1); err == nil {
 						return
 					}
-					if refused.Add(1); !g.excuses(err) {
+					// A freeze may outlast an executor, which cannot tell that from a task that is too long.
+					frozenOut := stack.Life > 0 && stack.Faults.Freeze > 0 && strings.Contains(err.Error(), "cannot finish in the time")
+					if refused.Add(1); !g.excuses(err) && !frozenOut {
 						t.Errorf("%+v: %v", stack, err)
 					}
 					t.Log(err)
