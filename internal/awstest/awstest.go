@@ -21,13 +21,9 @@ import (
 	"github.com/mayfly/mayfly/internal/testtool"
 )
 
-// Kumo starts kumo in this process and returns its URL. All of a process's
-// servers share their state, so give things unique names.
-func Kumo(t testing.TB) string {
-	server := kumo.NewServer()
-	t.Cleanup(server.Close)
-	return server.URL
-}
+// Kumo returns the URL of kumo in this process, so give things unique names.
+// There is one server, since a second would rewire the services under the first.
+var Kumo = sync.OnceValue(func() string { return kumo.NewServer().URL })
 
 // Moto starts moto_server with these additions to its environment, and returns
 // its URL. See testtool.Path for what happens if it is not installed.

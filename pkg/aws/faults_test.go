@@ -30,7 +30,7 @@ type fault func(w http.ResponseWriter, r *http.Request, pass http.Handler)
 
 // faulty returns clients that retry without delay, and a bucket's store.
 func faulty(t *testing.T, f fault) (*Clients, store.Store) {
-	endpoint := awstest.Kumo(t)
+	endpoint := awstest.Kumo()
 	target, err := url.Parse(endpoint)
 	noError(t, err)
 	pass := httputil.NewSingleHostReverseProxy(target)
