@@ -71,7 +71,7 @@ func mendMoto(address string) http.Handler {
 
 // Each runs a subtest on each stand-in.
 func Each(t *testing.T, test func(t *testing.T, endpoint string)) {
-	t.Run("kumo", func(t *testing.T) { test(t, Kumo(t)) })
+	t.Run("kumo", func(t *testing.T) { test(t, Kumo()) })
 	t.Run("moto", func(t *testing.T) { test(t, Moto(t)) })
 }
 

@@ -172,23 +172,20 @@ func TestCancellingStopsTasksAndSparesASharedStage(t *testing.T) {
 
 func TestCancelledTasksInTheQueueNeverStart(t *testing.T) {
 	inWorld(t, simulate.Config{Executors: 50}, backend.Config{}, func(w *world) {
-		// The tasks are queued for executors that start over the next 200 ms. Those
-		// that start before the order is written, which takes a few calls of up to
-		// 10 ms, may take one each.
-		var late atomic.Int64
-		ordered := time.Now().Add(100 * time.Millisecond)
+		var started atomic.Int64
+		// The tasks are queued for executors that have yet to start.
 		ctx, cancel := context.WithTimeout(w.Context(), time.Millisecond)
 		defer cancel()
 		run := must(w.app.Begin("cancelled", ""))
 		_, err := run.Compute(ctx, backend.Request{Stage: w.flat("cancelled", 50, 0, func(context.Context, *executor.Execution, *executor.Resources) error {
-			if time.Now().After(ordered) {
-				late.Add(1)
-			}
+			started.Add(1)
+			time.Sleep(3 * time.Second) // until its executor has read the order, or it would take more
 			return nil
 		})})
 		run.End(nil, err)
-		if time.Sleep(time.Minute); late.Load() > 0 {
-			w.Errorf("%d tasks started after the order", late.Load())
+		// Those that start before the order is written may take one each.
+		if time.Sleep(time.Minute); started.Load() > 10 {
+			w.Errorf("%d tasks started", started.Load())
 		}
 	})
 }
