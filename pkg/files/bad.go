@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 // MaxSamples is how many skipped records are shown.
@@ -49,10 +50,10 @@ func (in *Input) Bad(b BadRecord) error {
 	}
 	r := in.reader
 	if r.MaxBad == 0 {
-		return formats.Fatalf("%s (SkipBadRecords skips such records)", b.describe(in.Path))
+		return wire.Fatalf("%s (SkipBadRecords skips such records)", b.describe(in.Path))
 	}
 	if r.Skipped.Count++; r.Skipped.Count > r.MaxBad {
-		return formats.Fatalf("more than %d bad records, among them %s", r.MaxBad, b.describe(in.Path))
+		return wire.Fatalf("more than %d bad records, among them %s", r.MaxBad, b.describe(in.Path))
 	}
 	if len(r.Skipped.Samples) < MaxSamples {
 		r.Skipped.Samples = append(r.Skipped.Samples, b.describe(in.Path))
@@ -62,7 +63,7 @@ func (in *Input) Bad(b BadRecord) error {
 
 // Refuse is the error for a bad record that must not be skipped, because the
 // fault is not that record's alone.
-func (in *Input) Refuse(b BadRecord) error { return formats.Fatalf("%s", b.describe(in.Path)) }
+func (in *Input) Refuse(b BadRecord) error { return wire.Fatalf("%s", b.describe(in.Path)) }
 
 // Skipped tells of the bad records that were left out.
 type Skipped struct {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 // maxFolderName is the limit of common file systems, in bytes.
@@ -75,7 +76,7 @@ func (n *folderNamer) append(dst []byte) (_ []byte, err error) {
 		start := len(dst)
 		dst = appendFolderValue(append(dst, l.prefix...), n.text)
 		if len(dst)-start > maxFolderName {
-			return nil, formats.Fatalf("the partition folder %.60q... is longer than the limit of %d bytes", dst[start:], maxFolderName)
+			return nil, wire.Fatalf("the partition folder %.60q... is longer than the limit of %d bytes", dst[start:], maxFolderName)
 		}
 		dst = append(dst, '/')
 	}

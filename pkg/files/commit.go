@@ -308,7 +308,7 @@ func (s *Save) end(ctx context.Context, clean func(ctx context.Context, job stri
 		}
 		return errors.Join(err, store.DeleteAll(ctx, s.fs.App, s.relayPrefix()))
 	}
-	if s.recent == nil || !s.fs.Remote {
+	if s.recent == nil {
 		return s.retire(ctx, clean)
 	}
 	if oldest := s.recent.push(s); oldest != nil {

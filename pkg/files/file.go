@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mayfly/mayfly/pkg/formats"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 const (
@@ -133,7 +133,7 @@ func (fs *FS) Stat(ctx context.Context, path string) (File, error) {
 func (fs *FS) reachable(path string) (string, error) {
 	path, err := absolute(path)
 	if err == nil && fs.Remote && isLocal(path) {
-		err = formats.Fatalf("%s is a local path, and the executors of a remote master cannot reach the driver's disk: use s3://, or Plan.Files to read local files", path)
+		err = wire.Fatalf("%s is a local path, and the executors of a remote master cannot reach the driver's disk: use s3://, or Plan.Files to read local files", path)
 	}
 	return path, err
 }

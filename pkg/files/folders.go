@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 const (
@@ -133,14 +134,14 @@ func (in *Input) fillFromFolders(slot any, tag string, next func()) (func(), err
 	for key, text := range in.folders {
 		column, found, err := findField(slot, tag, key)
 		if err != nil {
-			return nil, formats.Fatalf("%v", err)
+			return nil, wire.Fatalf("%v", err)
 		} else if !found || slices.Contains(in.Filled, column.Name) {
 			continue
 		}
 		field, value := column.Value, reflect.New(column.Value.Type()).Elem()
 		if text != "" || !column.Optional() {
 			if err := parseValue(text, value); err != nil {
-				return nil, formats.Fatalf("%s: the folder %s=%s does not fit the field %s: %v", in.Path, key, text, column.GoName, err)
+				return nil, wire.Fatalf("%s: the folder %s=%s does not fit the field %s: %v", in.Path, key, text, column.GoName, err)
 			}
 		}
 		in.Filled = append(in.Filled, column.Name)

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/mayfly/mayfly/pkg/formats"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 // Input is a piece that a task has open. Each read is of the version that the
@@ -39,7 +39,7 @@ func (in *Input) MaxRecord() int {
 
 // TooLong is the error for a record at offset that is larger than MaxRecord.
 func (in *Input) TooLong(offset int64) error {
-	return formats.Fatalf("%s: the record at byte %d is longer than the limit of %d bytes; check the file's format and delimiter, or raise MaxRecordSize",
+	return wire.Fatalf("%s: the record at byte %d is longer than the limit of %d bytes; check the file's format and delimiter, or raise MaxRecordSize",
 		in.Path, offset, in.MaxRecord())
 }
 
@@ -50,7 +50,7 @@ func (in *Input) networked() bool { return in.data == nil && (in.Copy != "" || !
 // clipped to the file.
 func (in *Input) Range(offset, length int64) (io.ReadCloser, error) {
 	if offset < 0 {
-		return nil, formats.Fatalf("%s: cannot read at byte %d", in.Path, offset)
+		return nil, wire.Fatalf("%s: cannot read at byte %d", in.Path, offset)
 	}
 	length = min(length, in.Size-offset)
 	if length <= 0 {
@@ -137,11 +137,11 @@ func (in *Input) Bytes() ([]byte, error) {
 func (in *Input) readError(err error) error {
 	switch {
 	case errors.Is(err, store.ErrConflict):
-		return formats.Fatalf("%s changed while the job was reading it", in.Path)
+		return wire.Fatalf("%s changed while the job was reading it", in.Path)
 	case errors.Is(err, store.ErrNotFound):
-		return formats.Fatalf("%s was removed while the job was reading it", in.Path)
+		return wire.Fatalf("%s was removed while the job was reading it", in.Path)
 	case errors.Is(err, store.ErrDenied):
-		return formats.Fatalf("read %s: %v", in.Path, err)
+		return wire.Fatalf("read %s: %v", in.Path, err)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		// A connection that ended must not pass for the end of the file.
 		return fmt.Errorf("read %s: %s", in.Path, err.Error())

@@ -16,7 +16,7 @@ const abortTimeout = time.Minute
 type Run struct {
 	FS       *FS
 	Uploader *Uploader
-	Recent   *RecentSaves
+	Recent   *RecentSaves // nil unless tasks are remote
 	// Fence, if not nil, fails once the application may no longer commit.
 	Fence func(ctx context.Context) error
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 // stream reads a file as a series of ranges. The first covers the piece; the
@@ -151,7 +151,7 @@ func (d *decompressed) blame(err error) error {
 	if d.raw.err != nil {
 		return d.raw.err
 	}
-	return formats.Fatalf("%s is not a complete %s file: %v", d.raw.in.Path, d.raw.in.Compression(), err)
+	return wire.Fatalf("%s is not a complete %s file: %v", d.raw.in.Path, d.raw.in.Compression(), err)
 }
 
 func (d *decompressed) Close() error {

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 const utf8Mark = "\xef\xbb\xbf"
@@ -66,7 +66,7 @@ func (in *Input) Text(offset int64) (*Text, error) {
 	for magic, what := range notText {
 		if strings.HasPrefix(mark, magic) {
 			body.Close()
-			return nil, formats.Fatalf("%s is %s", in.Path, what)
+			return nil, wire.Fatalf("%s is %s", in.Path, what)
 		}
 	}
 	switch {

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mayfly/mayfly/pkg/codec"
-	"github.com/mayfly/mayfly/pkg/formats"
 	"github.com/mayfly/mayfly/pkg/spill"
 	"github.com/mayfly/mayfly/pkg/store"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 const (
@@ -127,7 +127,7 @@ type outFile struct {
 func (w *writer) check(err error) {
 	switch {
 	case errors.Is(err, store.ErrDenied):
-		w.Fail(formats.Fatalf("save to %s: %v", w.Target.Path, err))
+		w.Fail(wire.Fatalf("save to %s: %v", w.Target.Path, err))
 	case err != nil:
 		w.Fail(fmt.Errorf("save to %s: %w", w.Target.Path, err))
 	}
@@ -168,7 +168,7 @@ func (w *writer) writeFolders(records func(next func())) {
 		f, known := seen[string(folder)]
 		if !known {
 			if len(seen) == maxFolders {
-				w.check(formats.Fatalf("one task would write to more than %d partition folders, such as %s: partition by something coarser, or sort by it first", maxFolders, folder))
+				w.check(wire.Fatalf("one task would write to more than %d partition folders, such as %s: partition by something coarser, or sort by it first", maxFolders, folder))
 			}
 			if len(seen) < maxOpenFiles {
 				f = w.open(string(folder), 2*maxOpenFiles)

@@ -3,14 +3,7 @@ package formats
 import (
 	"errors"
 	"fmt"
-
-	"github.com/mayfly/mayfly/pkg/wire"
 )
-
-// Fatalf makes an error that ends the job, since a retry would only repeat it.
-func Fatalf(format string, args ...any) error {
-	return &wire.Failure{Kind: wire.Fatal, Message: fmt.Sprintf(format, args...)}
-}
 
 // ErrAmbiguous marks a value with two readings. Such a value is not a bad
 // record to be skipped: its whole column needs an option.

@@ -73,7 +73,10 @@ func (p *Planner) Run(ctx context.Context, job Job) (any, error) {
 	}
 	r.files = &files.Run{
 		FS:       files.NewFS(p.Services.Store, p.Services.Buckets, p.Services.Remote),
-		Uploader: &p.uploader, Recent: &p.saves, Fence: p.Services.Fence,
+		Uploader: &p.uploader, Fence: p.Services.Fence,
+	}
+	if p.Services.Remote {
+		r.files.Recent = &p.saves
 	}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	defer r.cancel(nil)

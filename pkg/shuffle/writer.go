@@ -2,7 +2,6 @@ package shuffle
 
 import (
 	"context"
-	"fmt"
 	"math/bits"
 	"sync"
 
@@ -98,9 +97,9 @@ func (w *Writer) Bytes() int64 { return w.out.Bytes }
 // otherwise starts a new one.
 func (w *Writer) makeRoom(b, size int) error {
 	if size > MaxRecord {
-		return &wire.Failure{Kind: wire.Fatal, Message: fmt.Sprintf(
+		return wire.Fatalf(
 			"a record takes %d MiB and the limit is %d MiB: emit its parts as records of their own, or use GroupByKey, whose groups may be of any size",
-			size>>20, MaxRecord>>20)}
+			size>>20, MaxRecord>>20)
 	}
 	full, open := 1<<w.frameBits, w.open[b]
 	if len(open) > 0 && len(open)+size > full {

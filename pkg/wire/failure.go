@@ -1,5 +1,7 @@
 package wire
 
+import "fmt"
+
 // FailureKind sorts failures by what happens next.
 type FailureKind uint8
 
@@ -32,6 +34,11 @@ type Failure struct { //nolint:errname // it is first a part of a Status message
 	Stack   string // of a panic, from the user's frames
 	Key     string // with FetchFailed
 	Blob    Hash   // with BlobMissing
+}
+
+// Fatalf makes an error that ends the job, since a retry would only repeat it.
+func Fatalf(format string, args ...any) error {
+	return &Failure{Kind: Fatal, Message: fmt.Sprintf(format, args...)}
 }
 
 func (f *Failure) Error() string {

@@ -13,6 +13,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/codec"
 	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 const (
@@ -152,7 +153,7 @@ func (r *reader) readHeader(fields []formats.Field) (err error) {
 		}
 	}
 	if err != nil {
-		return formats.Fatalf("%s: %v", r.in.Path, err)
+		return wire.Fatalf("%s: %v", r.in.Path, err)
 	}
 	r.rest, r.offset = r.rest[r.first:], r.offset+int64(r.first)
 	// Where semicolons delimit, points usually group thousands.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/codec"
 	"github.com/mayfly/mayfly/pkg/files"
-	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 // A piece must find a record's start without knowing whether it begins inside
@@ -53,7 +53,7 @@ func (x *syntax) recordBefore(in *files.Input, first int64) (int64, error) {
 		}
 	}
 	if in.Start > maxRescan {
-		return 0, formats.Fatalf("%s cannot be split at byte %d, where its quotes do not show which line breaks end records; read it whole, with a SplitSize of at least %d",
+		return 0, wire.Fatalf("%s cannot be split at byte %d, where its quotes do not show which line breaks end records; read it whole, with a SplitSize of at least %d",
 			in.Path, in.Start, in.Size)
 	}
 	return first, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/mayfly/mayfly/pkg/codec"
 	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 // Writer returns the format that writes CSV.
@@ -42,7 +43,7 @@ func (o Options) newWriter(out files.Output, slot any) (files.RecordWriter, erro
 		return nil, err
 	}
 	if len(fields) == 0 {
-		return nil, formats.Fatalf("a CSV file needs a column, and %s leaves none", reflect.TypeOf(slot).Elem())
+		return nil, wire.Fatalf("a CSV file needs a column, and %s leaves none", reflect.TypeOf(slot).Elem())
 	}
 	w := &writer{out: out, comma: byte(cmp.Or(o.Delimiter, ',')), spreadsheet: o.Spreadsheet, lineEnd: "\n"}
 	for _, c := range []byte{w.comma, '"', '\r', '\n'} {
@@ -83,7 +84,7 @@ func (w *writer) Write() error {
 			err = formats.NotUTF8(string(value))
 		}
 		if err != nil {
-			return formats.Fatalf("write the field %s as CSV: %v", c.name, err)
+			return wire.Fatalf("write the field %s as CSV: %v", c.name, err)
 		}
 		if n := len(value); w.comma == ';' && !c.isText && n > 4 && value[n-4] == '.' && !bytes.ContainsRune(value, 'e') {
 			value = append(value, '0') // among semicolons, 1.234 would pass for a thousand and more

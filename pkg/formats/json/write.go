@@ -9,6 +9,7 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 // Writer returns the format that writes JSON Lines. A record keeps the fields
@@ -37,7 +38,7 @@ func newWriter(out files.Output, slot any) (files.RecordWriter, error) {
 
 func (w *writer) Write() error {
 	if err := json.MarshalEncode(w.encoder, w.slot); err != nil {
-		return formats.Fatalf("write a record as JSON: %v", err)
+		return wire.Fatalf("write a record as JSON: %v", err)
 	}
 	if w.buf.Len() < formats.FlushSize {
 		return nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 const (
@@ -79,7 +80,7 @@ func (r *reader) read(slot any, next func()) error {
 	return nil
 }
 
-func (r *reader) fatal(err error) error { return formats.Fatalf("%s: %v", r.in.Path, err) }
+func (r *reader) fatal(err error) error { return wire.Fatalf("%s: %v", r.in.Path, err) }
 
 func (r *reader) fetch(start, end int64) ([]byte, error) {
 	if tailStart := r.in.Size - int64(len(r.tail)); start >= tailStart {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/files"
 	"github.com/mayfly/mayfly/pkg/formats"
+	"github.com/mayfly/mayfly/pkg/wire"
 )
 
 // All columns start a new page together, and a row group is what a task can be
@@ -46,7 +47,7 @@ type writer struct {
 func newWriter(out files.Output, slot any) (files.RecordWriter, error) {
 	codec, ok := compressors()[out.Compression]
 	if !ok {
-		return nil, formats.Fatalf("Parquet cannot be compressed with %s; use snappy, zstd or gzip", out.Compression)
+		return nil, wire.Fatalf("Parquet cannot be compressed with %s; use snappy, zstd or gzip", out.Compression)
 	}
 	fields, err := formats.Fields(slot, tag, out.Omit)
 	if err != nil {
@@ -56,7 +57,7 @@ func newWriter(out files.Output, slot any) (files.RecordWriter, error) {
 	root := &node{SchemaElement: &format.SchemaElement{Name: "schema"}}
 	w.schema = append(w.schema, root.SchemaElement)
 	if w.shred, err = w.shredGroup(root, fields, []reflect.Type{reflect.TypeOf(slot)}); err != nil {
-		return nil, formats.Fatalf("%v", err)
+		return nil, wire.Fatalf("%v", err)
 	}
 	w.footer = format.FileMetaData{Version: 1, CreatedBy: "mayfly version 1", RowGroups: []format.RowGroup{}}
 	for _, element := range w.schema {
@@ -82,7 +83,7 @@ func leafPaths(n *node, path []string) (paths [][]string) {
 
 func (w *writer) reject(f formats.Field, err error) {
 	if err != nil && w.err == nil {
-		w.err = formats.Fatalf("write the field %s as Parquet: %v", f.GoName, err)
+		w.err = wire.Fatalf("write the field %s as Parquet: %v", f.GoName, err)
 	}
 }
 
@@ -118,7 +119,7 @@ func (w *writer) endPages() error {
 	w.pageRows = 0
 	for _, c := range w.chunks {
 		if err := c.endPage(&w.pages); err != nil {
-			return formats.Fatalf("write the Parquet column %q: %v", c.path, err)
+			return wire.Fatalf("write the Parquet column %q: %v", c.path, err)
 		}
 	}
 	return nil
