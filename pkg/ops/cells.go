@@ -13,6 +13,9 @@ type Cells interface {
 	// Hold keeps that value as the ith of a batch, and Apply adds the batch.
 	Hold(i int)
 	Apply(numbers []int32)
+	// Spread makes room for that many cells, and returns a function that moves
+	// an old cell there. Apply starts any of the others when given ^number.
+	Spread(count int) (move func(from, to int32))
 	// Pass puts in the output slot what a new cell for the input would hold.
 	Pass()
 	// Load copies a cell to the output slot, and Store copies it back.
@@ -67,16 +70,26 @@ const manyCells = 16 << 10
 func (c *cells[V, U]) Apply(numbers []int32) {
 	if all := c.all; len(all) > manyCells {
 		for _, number := range numbers {
-			c.touched = all[min(int(number), len(all)-1)]
+			c.touched = all[min(int(number^number>>31), len(all)-1)]
 		}
 	}
 	for i, number := range numbers {
-		if int(number) < len(c.all) {
+		switch {
+		case uint(number) < uint(len(c.all)):
 			c.all[number] = c.add(c.all[number], c.held[i])
-		} else {
+		case number < 0:
+			c.start(&c.held[i])
+			c.all[^number] = *c.out
+		default:
 			c.grow(&c.held[i])
 		}
 	}
+}
+
+func (c *cells[V, U]) Spread(count int) func(from, to int32) {
+	old := c.all
+	c.all = make([]U, count)
+	return func(from, to int32) { c.all[to] = old[from] }
 }
 
 // grow detaches the new cell, since add may change it, and its strings would

@@ -40,7 +40,7 @@ func combine(at plan.Place, parent *plan.Node, value reflect.Type, bind Combiner
 		return l, nil
 	}
 	n.Open = func(t *plan.Task, s *plan.Split) plan.Stream {
-		c := &combiner{task: t, node: n, partial: partial, in: parent.Open(t, &s.Parents[0]), out: typesOf(n).slots(), share: t.Claim(n)}
+		c := &combiner{task: t, node: n, partial: partial, in: parent.Open(t, &s.Parents[0]), out: typesOf(n).slots(), share: t.Claim(n), index: &spill.Index{}}
 		c.value = plan.Bind(c.out.Value)
 		c.cells = bind(c.in.Value, c.out.Value, detacher(c.value))
 		c.out.Run = func(next func()) {
@@ -78,7 +78,7 @@ type combiner struct {
 	value   *codec.Slot // of out
 	next    func()
 
-	index     spill.Index
+	index     numbering
 	batch     spill.Batch
 	cells     Cells
 	originals []byte                  // each key as first seen, where its ordered encoding is not exact
@@ -89,6 +89,15 @@ type combiner struct {
 	// Counted since the table was last empty:
 	records, nextReview, lastDetach int64
 	reviewed                        struct{ records, keys int64 }
+}
+
+// numbering is a *spill.Index, or the *spill.Direct that took over from it.
+type numbering interface {
+	InsertAll(b *spill.Batch) []int32
+	Len() int
+	Numbers() int
+	Bytes() int64
+	Drain(yield func(number int32, key []byte))
 }
 
 // consume adds the records of in.
@@ -156,7 +165,7 @@ func (c *combiner) review(latest int32) {
 	if !c.partial {
 		limit -= limit / 4 // the sorter's part
 	}
-	used := c.index.Bytes() + int64(cap(c.originals)) + 2*keys*int64(c.node.Value.Size()) + c.footprint(latest)
+	used := c.index.Bytes() + int64(cap(c.originals)) + 2*int64(c.index.Numbers())*int64(c.node.Value.Size()) + c.footprint(latest)
 	full := used > limit-limit/8
 
 	// Across a network each record costs far more, so combining gets longer to pay.
@@ -171,6 +180,8 @@ func (c *combiner) review(latest int32) {
 		return
 	}
 
+	c.goDirect(used)
+
 	// The user's function may have put views of its input into the cells.
 	if !c.value.Flat() && c.records-c.lastDetach > max(64<<10, used/8) {
 		for number := range int32(keys) {
@@ -182,6 +193,18 @@ func (c *combiner) review(latest int32) {
 	}
 	c.reviewed.records, c.reviewed.keys = c.records, keys
 	c.nextReview = c.records + 1 + min(max(4096, c.records/16), c.records, (limit-used)/(1+2*used/c.records))
+}
+
+// goDirect keeps the cells of close integer keys by place, once they outgrow the
+// processor's cache, if that takes no more than the memory used now.
+func (c *combiner) goDirect(used int64) {
+	x, ok := c.index.(*spill.Index)
+	if !ok || x.Len() <= manyCells || x.Places() == 0 || !c.value.Flat() || 2*int64(x.Places())*int64(c.node.Value.Size()) > used {
+		return
+	}
+	if _, integer := plan.BindKey(c.out.Key).Word(); integer {
+		c.index = x.Direct(c.cells.Spread(x.Places()))
+	}
 }
 
 // footprint estimates what the cells refer to, from a sample. The latest cell
@@ -231,6 +254,7 @@ func (c *combiner) drain(next func()) {
 		next()
 	})
 	c.cells.Reset()
+	c.index = &spill.Index{}
 	c.originals, c.records, c.nextReview, c.lastDetach = nil, 0, 0, 0
 	c.reviewed.records, c.reviewed.keys = 0, 0
 }

@@ -18,16 +18,16 @@ const (
 	maxSpread = 8
 )
 
-// denseFor returns an empty range with room for all of x's keys, or none if they are too far apart.
-func denseFor(x *Index) dense {
+// denseFor returns an empty range with room for all of the keys, or none if they are too far apart.
+func denseFor(cells []cell) dense {
 	least, most := uint64(math.MaxUint64), uint64(0)
-	for c := range x.cells {
+	for _, c := range cells {
 		word := bits.ReverseBytes64(c.head)
-		if least, most = min(least, word), max(most, word); c.tail != wordTail || most-least >= maxSpread*uint64(x.count) {
+		if least, most = min(least, word), max(most, word); c.tail != wordTail || most-least >= maxSpread*uint64(len(cells)) {
 			return dense{}
 		}
 	}
-	if x.count == 0 {
+	if len(cells) == 0 {
 		return dense{}
 	}
 	margin := (most - least) / 8

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 )
@@ -118,15 +119,14 @@ func (x *Index) reserve(n int) {
 
 // grow lays the keys out afresh.
 func (x *Index) grow(n int) {
-	old := *x
-	room := x.count
-	if x.dense, x.hashed = denseFor(&old), x.count; x.dense.numbers != nil {
+	cells, room := x.takeCells(), x.count
+	if x.dense, x.hashed = denseFor(cells), x.count; x.dense.numbers != nil {
 		room, x.hashed = x.count/8, 0 // or strays would have it laid out too often
 	}
 	size := bits.Len(uint(2*(room+n) - 1))
 	x.table, x.shift = make([]cell, 1<<size), uint(64-size)
 	mask := uint64(len(x.table) - 1)
-	for c := range old.cells {
+	for _, c := range cells {
 		if at := x.dense.place(c); at != nil {
 			*at = c.number
 			continue
@@ -143,22 +143,27 @@ func (x *Index) grow(n int) {
 	}
 }
 
-// cells yields every key, in no useful order.
-func (x *Index) cells(yield func(cell) bool) {
-	for _, c := range x.table {
-		if c.number != 0 && !yield(c) {
-			return
-		}
+// takeCells returns every key, in no useful order, and spoils the table. It has
+// no branch on whether a cell is empty, which could not be predicted.
+func (x *Index) takeCells() []cell {
+	cells, n := x.table, 0
+	for _, c := range cells {
+		cells[n] = c
+		n += int(min(1, c.number))
 	}
+	cells = slices.Grow(cells[:n], x.count-n+1)[:x.count+1]
 	for i, number := range x.dense.numbers {
-		if number != 0 && !yield(cell{bits.ReverseBytes64(x.dense.first + uint64(i)), wordTail, number}) {
-			return
-		}
+		cells[n] = cell{bits.ReverseBytes64(x.dense.first + uint64(i)), wordTail, number}
+		n += int(min(1, number))
 	}
+	return cells[:n]
 }
 
 // Len is the number of distinct keys.
 func (x *Index) Len() int { return x.count }
+
+// Numbers is one more than the highest number.
+func (x *Index) Numbers() int { return x.count }
 
 // Bytes is the memory held, with room for the table's next doubling.
 func (x *Index) Bytes() int64 {
@@ -169,7 +174,7 @@ func (x *Index) Bytes() int64 {
 // are never reused.
 func (x *Index) Drain(yield func(number int32, key []byte)) {
 	ordered := make([]cell, x.count)
-	for c := range x.cells {
+	for _, c := range x.takeCells() {
 		ordered[c.number-1] = c
 	}
 	*x = Index{long: x.long}
