@@ -83,8 +83,8 @@ func (s *Slot) Append(dst []byte) []byte {
 
 // Decode overwrites the variable with the record at the start of src, and
 // returns the bytes after it. Strings are views into src, which must not change
-// while they live. Slices, pointers and maps are fresh, though small ones that
-// hold no pointers share an allocation with their neighbours.
+// while they live. Slices, pointers and maps are fresh, though small ones of
+// immutable values share an allocation with their neighbours.
 //
 // Decode allocates no more than a valid record of src's length could need.
 func (s *Slot) Decode(src []byte) (rest []byte, err error) {

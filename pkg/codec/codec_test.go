@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"math"
 	"math/big"
 	"math/rand"
@@ -12,12 +13,14 @@ import (
 	"net/url"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/quick"
 	"time"
 	"unique"
 	"unsafe"
+	"weak"
 )
 
 func must[T any](v T, err error) T {
@@ -197,6 +200,33 @@ func TestDecodeSharesNothing(t *testing.T) {
 		_ = append(v.Fs, -1)
 		if v.Fs[0] != float64(i) || *v.P != i || len(v.M) != 1 || v.Skip != nil {
 			t.Fatalf("record %d became %+v", i, v)
+		}
+	}
+}
+
+func TestAKeptRecordHoldsFewOthers(t *testing.T) {
+	type record struct {
+		Name *string
+		Tags []string
+	}
+	var v record
+	s := must(Bind(&v))
+	for _, c := range []struct{ size, most int }{{20, 2 * maxTypedSlab}, {maxTypedInput, 1}} {
+		var kept record
+		var inputs []weak.Pointer[byte]
+		text := func(i int) string { return fmt.Sprintf("%0*d", c.size, i) }
+		for i := range 200 {
+			input := must(Marshal(record{new(text(i)), []string{"a", text(i)}}))
+			if must(s.Decode(input)); i == 100 {
+				kept = v
+			}
+			_ = append(v.Tags, "spoilt")
+			inputs = append(inputs, weak.Make(&input[0]))
+		}
+		runtime.GC()
+		held := slices.DeleteFunc(inputs[:150], func(p weak.Pointer[byte]) bool { return p.Value() == nil })
+		if len(held) > c.most || *kept.Name != text(100) || !slices.Equal(kept.Tags, []string{"a", text(100)}) {
+			t.Errorf("a record with strings of %d bytes holds %d inputs, and is %q, %q", c.size, len(held), *kept.Name, kept.Tags)
 		}
 	}
 }

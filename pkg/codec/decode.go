@@ -10,11 +10,6 @@ import (
 	"unsafe"
 )
 
-const (
-	maxCarved = 64   // words: larger values get an allocation of their own
-	maxSlab   = 2048 // words
-)
-
 // A decoder's methods take a position in src and return the position after
 // what they read, or a negative one if the input is corrupt.
 type decoder struct {
@@ -23,8 +18,7 @@ type decoder struct {
 	// slices claim the same bytes over and over.
 	unclaimed int
 
-	slab  []uint64
-	used  int
+	slabs slabs
 	zones map[zone]*time.Location
 }
 
@@ -99,10 +93,13 @@ func (d *decoder) decodeComposite(src []byte, at int, s *step, p unsafe.Pointer,
 	}
 
 	// What remains are references, which start with 0 if nil.
-	u, at := uvarint(src, at)
-	switch {
-	case at < 0:
+	var u uint64
+	if uint(at) < uint(len(src)) && src[at] < 0x80 {
+		u, at = uint64(src[at]), at+1
+	} else if u, at = uvarint(src, at); at < 0 {
 		return -1
+	}
+	switch {
 	case u == 0 && s.kind == kindSlice:
 		*(*header)(p) = header{}
 		return at
@@ -125,7 +122,7 @@ func (d *decoder) decodeComposite(src []byte, at int, s *step, p unsafe.Pointer,
 	case !d.claim(1, s.elem.least):
 		return -1
 	}
-	to := d.carve(s.elem, 1)
+	to := d.slabs.carve(s.elem, 1, src)
 	if to == nil {
 		_, to = s.elem.variable()
 	}
@@ -138,7 +135,7 @@ func (d *decoder) decodeSlice(src []byte, at int, s *step, p unsafe.Pointer, cou
 		return -1
 	}
 	n, h := int(count), (*header)(p)
-	if data := d.carve(s.elem, n); data != nil {
+	if data := d.slabs.carve(s.elem, n, src); data != nil {
 		*h = header{data, n, n}
 	} else {
 		s.makeSlice(p, n)
@@ -197,20 +194,6 @@ func (d *decoder) claim(n uint64, least int) bool {
 	}
 	d.unclaimed -= int(size)
 	return true
-}
-
-// carve returns zeroed room for n values from the slab, or nil if they do not
-// belong there. Slabs start small, since many slots decode only one record.
-func (d *decoder) carve(pl *plan, n int) unsafe.Pointer {
-	words := (n*int(pl.size) + 7) / 8
-	if !pl.flat || words == 0 || words > maxCarved {
-		return nil
-	}
-	if words > len(d.slab)-d.used {
-		d.slab, d.used = make([]uint64, min(max(2*len(d.slab), words), maxSlab)), 0
-	}
-	d.used += words
-	return unsafe.Pointer(&d.slab[d.used-words])
 }
 
 func uvarint(src []byte, at int) (uint64, int) {

@@ -26,6 +26,7 @@ type Key struct {
 
 	ptr  unsafe.Pointer
 	plan *plan
+	head *plan // its first step, if it has more
 	buf  []byte
 	path trail
 }
@@ -37,7 +38,9 @@ func BindKey(ptr any) (*Key, error) {
 		return nil, err
 	}
 	k := &Key{ptr: p, plan: pl}
-	if len(pl.steps) == 1 {
+	if len(pl.steps) > 1 {
+		k.head = &plan{steps: pl.steps[:1]}
+	} else if len(pl.steps) == 1 {
 		switch s := &pl.steps[0]; {
 		case s.kind == kindString:
 			k.str = (*string)(p)
@@ -65,6 +68,15 @@ func (k *Key) bytes() []byte {
 		return k.num[:]
 	}
 	k.buf = k.path.encodeKey(k.buf[:0], k.plan, k.ptr, true, 0)
+	return k.buf
+}
+
+// Head returns the start of Bytes, which for a struct is its first field alone.
+func (k *Key) Head() []byte {
+	if k.head == nil {
+		return k.Bytes()
+	}
+	k.buf = k.path.encodeKey(k.buf[:0], k.head, k.ptr, false, 0)
 	return k.buf
 }
 

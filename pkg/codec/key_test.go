@@ -145,3 +145,19 @@ func FuzzKey(f *testing.F) {
 		}
 	})
 }
+
+func TestHeadStartsTheKey(t *testing.T) {
+	type named struct {
+		Name string
+		Size int
+	}
+	for _, c := range []struct {
+		ptr  any
+		size int
+	}{{new("a\x00b"), 3}, {&named{"a\x00b", 1}, 5}, {&struct{ A, B int32 }{-1, 2}, 4}, {&struct{}{}, 0}} {
+		k := must(BindKey(c.ptr))
+		if head := bytes.Clone(k.Head()); len(head) != c.size || !bytes.HasPrefix(k.Bytes(), head) {
+			t.Errorf("%T: the head is %x, and the key %x", c.ptr, head, k.Bytes())
+		}
+	}
+}

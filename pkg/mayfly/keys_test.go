@@ -1,8 +1,11 @@
 package mayfly_test
 
 import (
+	"cmp"
 	"iter"
+	"maps"
 	"math"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
@@ -145,5 +148,56 @@ func TestCombiningKeepsTheFirstFormOfEachKey(t *testing.T) {
 		if _, offset := p.Key.Zone(); int64(offset) != p.Value || p.Key.Unix() != p.Value/3 {
 			t.Fatalf("%v has the value %d", p.Key, p.Value)
 		}
+	}
+}
+
+// Enough close keys to be combined by place, then keys beyond them, on both
+// sides of the shuffle and in tables that fill.
+func TestCloseIntegerKeysCombineInOrder(t *testing.T) {
+	const rows = 400_000
+	keyOf := func(row int64) int64 {
+		return int64(uint64(row)*0x9E3779B97F4A7C15>>40)%(30_000+row/250_000*row) - 15_000
+	}
+	type ends struct{ First, Last, Count int64 }
+	join := func(a, b ends) ends { return ends{a.First, b.Last, a.Count + b.Count} }
+	want := map[int64]ends{}
+	for row := range int64(rows) {
+		one := ends{row, row, 1}
+		if before, found := want[keyOf(row)]; found {
+			one = join(before, one)
+		}
+		want[keyOf(row)] = one
+	}
+	for _, memory := range []int64{32 << 20, 1 << 30} {
+		got := compute(t, open(t, mayfly.Memory(memory)), func(p *mayfly.Plan) mayfly.Value[map[int64]ends] {
+			return mayfly.CollectAsMap(p.Range(0, rows, 1).
+				MapToPair(func(row int64) (int64, ends) { return keyOf(row), ends{row, row, 1} }).
+				ReduceByKey(join, mayfly.Partitions(1)))
+		})
+		if !maps.Equal(got, want) {
+			t.Errorf("in %d bytes, the %d results differ from the %d wanted", memory, len(got), len(want))
+		}
+	}
+}
+
+func TestTopOrdersByEveryField(t *testing.T) {
+	type score struct {
+		Name string
+		Size int
+	}
+	r, scores := rand.New(rand.NewPCG(1, 0)), make([]score, 2000)
+	for i := range scores {
+		scores[i] = score{strings.Repeat("a", r.IntN(4)), r.IntN(300)}
+	}
+	got := compute(t, mayflytest.App(t), func(p *mayfly.Plan) mayfly.Value[mayfly.Pair[[]score, []score]] {
+		all, itself := p.Parallelize(scores, 2), func(s score) score { return s }
+		return mayfly.Both(all.TakeOrdered(10, itself), all.Top(10, itself))
+	})
+	sorted := slices.SortedFunc(slices.Values(scores), func(a, b score) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Size-b.Size) })
+	if !slices.Equal(got.Key, sorted[:10]) {
+		t.Errorf("the lowest are %v, want %v", got.Key, sorted[:10])
+	}
+	if slices.Reverse(sorted); !slices.Equal(got.Value, sorted[:10]) {
+		t.Errorf("the highest are %v, want %v", got.Value, sorted[:10])
 	}
 }

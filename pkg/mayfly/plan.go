@@ -70,3 +70,7 @@ func pairEmitter[K, V any](l *ops.Link) func(K, V) {
 	t, key, value, next := l.Task, l.Out.Key.(*K), l.Out.Value.(*V), l.Next
 	return func(k K, v V) { t.Check(); *key, *value = k, v; next() }
 }
+
+// The emitters are compiled in the user's package, which can inline a method of
+// plan's only if this package has.
+var _ = func(t *plan.Task) { t.Check() }

@@ -33,6 +33,11 @@ func (l *leaders) admits(score []byte) bool {
 	return l.count > 0 && (l.bar == nil || l.sign*bytes.Compare(score, l.bar.Score) < 0)
 }
 
+// refuses reports whether the start of a score already rules it out.
+func (l *leaders) refuses(head []byte) bool {
+	return l.bar != nil && l.sign*bytes.Compare(head, l.bar.Score[:min(len(head), len(l.bar.Score))]) > 0
+}
+
 func (l *leaders) add(r ranked) {
 	if l.held = append(l.held, r); len(l.held)/2 >= l.count {
 		l.bar = new(l.best()[l.count-1])
@@ -62,7 +67,9 @@ func Top(at plan.Place, parent *plan.Node, count int, by Ranking, slice reflect.
 		}
 		score, coder, l := plan.BindKey(slot), plan.NewCoder(in, false), leaders{count: count, sign: sign}
 		in.Run(func() {
-			compute()
+			if compute(); l.refuses(score.Head()) {
+				return
+			}
 			if s := score.Bytes(); l.admits(s) {
 				_, record := coder.Encode()
 				both := slices.Concat(s, record)
