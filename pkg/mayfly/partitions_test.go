@@ -112,3 +112,20 @@ func TestZipPairsByPositionAtEveryLength(t *testing.T) {
 		}
 	}
 }
+
+func TestCartesianGivesEveryPairInAnyMemory(t *testing.T) {
+	const lefts, rights = 3, 40_000
+	for _, memory := range []int64{1 << 20, 1 << 30} {
+		got := compute(t, open(t, mayfly.Memory(memory)), func(p *mayfly.Plan) mayfly.Value[mayfly.Pair[[]int64, []int64]] {
+			left, right := p.Range(0, lefts, 1), p.Range(0, rights, 1)
+			changed := left.Cartesian(right.Map(func(r int64) *int64 { return &r })).
+				Map(func(l int64, r *int64) int64 { *r += l * rights; return *r })
+			return mayfly.Both(left.Cartesian(right).Map(func(l, r int64) int64 { return l*rights + r }).Collect(), changed.Collect())
+		})
+		for i := range int64(lefts * rights) {
+			if len(got.Key) != lefts*rights || got.Key[i] != i || got.Value[i] != i {
+				t.Fatalf("in %d bytes, pair %d of %d is wrong", memory, i, len(got.Key))
+			}
+		}
+	}
+}

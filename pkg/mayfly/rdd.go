@@ -114,7 +114,7 @@ func (r RDD[T]) Subtract[_ onUse](other RDD[T], opts ...ShuffleOption) RDD[T] {
 
 // Cartesian pairs each record, as the key, with each of other.
 func (r RDD[T]) Cartesian[U any](other RDD[U]) Pairs[T, U] {
-	return Pairs[T, U]{ops.Cartesian(at(r.node, "Cartesian"), r.node, assigned(other.node))}
+	return Pairs[T, U]{ops.Cartesian(at(r.node, "Cartesian"), r.node, assigned(other.node), ops.NewStash[U])}
 }
 
 // Zip pairs each record, as the key, with the one at the same place in other.

@@ -19,13 +19,14 @@ func action(at plan.Place, n *plan.Node, run func(d plan.Driver, l *plan.Layout)
 	}}
 }
 
-// Gather brings partitions (nil is all) to the driver, and calls each with every record in the slots.
-func Gather(d plan.Driver, l *plan.Layout, partitions []int, slots plan.Stream, each func()) error {
+// Gather brings partitions (nil is all) to the driver, and calls each with every
+// record in the slots, and their number.
+func Gather(d plan.Driver, l *plan.Layout, partitions []int, slots plan.Stream, each func(total int)) error {
 	coder := plan.NewCoder(slots, false)
-	return d.Collect(l, partitions, func(_, payload []byte) error {
+	return d.Collect(l, partitions, func(payload []byte, total int) error {
 		err := coder.DecodePayload(payload)
 		if err == nil {
-			each()
+			each(total)
 		}
 		return err
 	})
@@ -47,10 +48,11 @@ func newList(n *plan.Node, slice reflect.Type) *list {
 	return l
 }
 
-func (l *list) add() {
+// add appends the record in the slots. If it must grow, it makes room for that many.
+func (l *list) add(room int) {
 	n := l.items.Len()
 	if n == l.items.Cap() {
-		l.items.Grow(1 + n/2)
+		l.items.Grow(room)
 	}
 	l.items.SetLen(n + 1)
 	l.items.Index(n).Set(l.item)
@@ -86,9 +88,9 @@ func Take(at plan.Place, parent *plan.Node, count int, slice reflect.Type) *plan
 			for end := min(l.Partitions, 4*done+1); done < end; done++ {
 				partitions = append(partitions, done)
 			}
-			err := Gather(d, l, partitions, first.slots, func() {
-				if first.items.Len() < count {
-					first.add()
+			err := Gather(d, l, partitions, first.slots, func(total int) {
+				if left := count - first.items.Len(); left > 0 {
+					first.add(min(left, total))
 				}
 			})
 			if err != nil {
@@ -128,7 +130,7 @@ func Count(at plan.Place, parent *plan.Node) *plan.Value {
 	}, parent)
 	return action(at, counts, func(d plan.Driver, l *plan.Layout) (any, error) {
 		var count, total int64
-		err := Gather(d, l, nil, plan.Stream{Value: &count}, func() { total += count })
+		err := Gather(d, l, nil, plan.Stream{Value: &count}, func(int) { total += count })
 		return total, err
 	})
 }
@@ -142,7 +144,7 @@ func NumPartitions(at plan.Place, n *plan.Node) *plan.Value {
 // Like a save, it is a mistake to leave it out of the job's result.
 func Run(at plan.Place, n *plan.Node) *plan.Value {
 	v := action(at, n, func(d plan.Driver, l *plan.Layout) (any, error) {
-		return struct{}{}, Gather(d, l, nil, typesOf(n).slots(), func() {})
+		return struct{}{}, Gather(d, l, nil, typesOf(n).slots(), func(int) {})
 	})
 	at.Graph.Saves = append(at.Graph.Saves, v)
 	return v

@@ -39,7 +39,7 @@ func Aggregate(at plan.Place, parent *plan.Node, value reflect.Type, first, merg
 			}
 		}
 		cells, some := merge(part, total, func() {}), false
-		if err := Gather(d, l, nil, plan.Stream{Value: part}, func() { cells.Add(0); some = true }); err != nil {
+		if err := Gather(d, l, nil, plan.Stream{Value: part}, func(int) { cells.Add(0); some = true }); err != nil {
 			return nil, err
 		}
 		switch {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/mayfly/mayfly/pkg/codec"
 	"github.com/mayfly/mayfly/pkg/plan"
-	"github.com/mayfly/mayfly/pkg/spill"
 )
 
 // This file has the operators that rearrange partitions without a shuffle.
@@ -111,42 +110,6 @@ func evenRuns(total, runs int) (ends []int) {
 func Coalesce(at plan.Place, parent *plan.Node, partitions int) *plan.Node {
 	CheckPartitions(at, partitions)
 	return regroup(at, parent, func(l *plan.Layout) (int, []int) { return 0, evenRuns(l.Partitions, min(partitions, l.Partitions)) })
-}
-
-// Cartesian adds a node that pairs each record of left with each of right.
-func Cartesian(at plan.Place, left, right *plan.Node) *plan.Node {
-	// Every task that uses a partition must see the same records in it.
-	left, right = Cache(at, left), Cache(at, right)
-	n := add(at, Types{left.Value, right.Value}, left, right)
-	n.Settle = func(_ plan.Driver, parents []*plan.Layout) (*plan.Layout, error) {
-		across := parents[1].Partitions
-		if err := checkTotal(at, parents[0].Partitions*across); err != nil {
-			return nil, err
-		}
-		l, splits := over(parents, parents[0].Partitions*across)
-		l.Bytes = int64(min(1<<50, float64(parents[0].Bytes)*float64(parents[1].Bytes)/16))
-		l.Split = func(i int, d *plan.Draft) plan.Split {
-			return plan.Split{Partition: i, Parents: []plan.Split{splits[0](i/across, d), splits[1](i%across, d)}}
-		}
-		return l, nil
-	}
-	n.Open = func(t *plan.Task, s *plan.Split) plan.Stream {
-		outer, share := left.Open(t, &s.Parents[0]), t.Claim(n)
-		inner := typesOf(right).slots()
-		return plan.Stream{Key: outer.Value, Value: inner.Value, Run: func(next func()) {
-			defer share.Release()
-			held, coder := spill.NewSorter(share), plan.NewCoder(inner, false)
-			defer held.Reset()
-			t.Read(n, &s.Parents[1], true, held.Adopt)
-			pair := func(_, payload []byte) {
-				t.Check()
-				t.Must(n, coder.DecodePayload(payload))
-				next()
-			}
-			outer.Run(func() { held.Scan(pair) })
-		}}
-	}
-	return n
 }
 
 // PartitionedLike adds a node that claims for its parent's pairs the partitioner

@@ -34,7 +34,7 @@ func Save(at plan.Place, parent *plan.Node, path string, mode files.Mode, sink f
 			return nil, err
 		}
 		var part files.Part
-		return nil, Gather(d, l, nil, plan.Stream{Value: &part}, func() { parts = append(parts, part) })
+		return nil, Gather(d, l, nil, plan.Stream{Value: &part}, func(int) { parts = append(parts, part) })
 	}}
 	committed := &plan.Value{Place: at, Parents: []*plan.Value{staged}, Derive: func(d plan.Driver, _ []any) (any, error) {
 		if err := d.Files().Commit(d.Context(), save, parts); err != nil {

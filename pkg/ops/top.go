@@ -86,7 +86,7 @@ func Top(at plan.Place, parent *plan.Node, count int, by Ranking, slice reflect.
 	return action(at, n, func(d plan.Driver, layout *plan.Layout) (any, error) {
 		var r ranked
 		l := leaders{count: count, sign: sign}
-		err := Gather(d, layout, nil, plan.Stream{Value: &r}, func() {
+		err := Gather(d, layout, nil, plan.Stream{Value: &r}, func(int) {
 			if l.admits(r.Score) {
 				l.add(r)
 			}
@@ -100,7 +100,7 @@ func Top(at plan.Place, parent *plan.Node, count int, by Ranking, slice reflect.
 			if err := coder.DecodePayload(r.Record); err != nil {
 				return nil, err
 			}
-			best.add()
+			best.add(len(l.held))
 		}
 		return best.items.Interface(), nil
 	})

@@ -77,9 +77,10 @@ type Driver interface {
 
 	// Layout settles a node, once, after its parents.
 	Layout(n *Node) (*Layout, error)
-	// Collect computes partitions (nil is all) and yields their records in order.
-	// No two yields of a Run overlap, so they may call the user's functions.
-	Collect(l *Layout, partitions []int, yield func(key, payload []byte) error) error
+	// Collect computes partitions (nil is all) and yields their records in order,
+	// each with how many there are in all. No two yields of a Run overlap, so
+	// they may call the user's functions.
+	Collect(l *Layout, partitions []int, yield func(payload []byte, total int) error) error
 	// Accums returns what each partition of each stage gave to an accumulator.
 	Accums(index int) []wire.Accum
 

@@ -17,7 +17,7 @@ import (
 const maxFetches = 4
 
 // Collect implements plan.Driver.
-func (r *run) Collect(l *plan.Layout, partitions []int, yield func(key, payload []byte) error) error {
+func (r *run) Collect(l *plan.Layout, partitions []int, yield func(payload []byte, total int) error) error {
 	s, err := r.stage(l, plan.Spec{Sink: plan.ToDriver, MaxResult: r.MaxResult})
 	if err != nil {
 		return err
@@ -30,9 +30,11 @@ func (r *run) Collect(l *plan.Layout, partitions []int, yield func(key, payload 
 	if err != nil {
 		return err
 	}
+	total := 0
+	_ = eachRecord(records, func(_, _ []byte) error { total++; return nil })
 	r.user.Lock()
 	defer r.user.Unlock()
-	return eachRecord(records, yield)
+	return eachRecord(records, func(_, payload []byte) error { return yield(payload, total) })
 }
 
 // resultLimit holds a stage's records to MaxResult, both encoded and as elements
