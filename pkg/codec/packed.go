@@ -24,21 +24,22 @@ func decodePacked(src []byte, at int, numbers []int64) int {
 	if at >= len(src) || src[at] < 1 || src[at] > 8 {
 		return -1
 	}
-	width, rest := int(src[at]), src[at+1:]
-	if width*len(numbers) > len(rest) {
+	width := int(src[at])
+	if at++; width*len(numbers) > len(src)-at {
 		return -1
 	}
-	mask := ^uint64(0) >> (64 - 8*width)
+	// Each number is the top of the word that ends with it, as src may end there.
+	shift := uint(64-8*width) & 63
 	for i := range numbers {
-		var u uint64
-		if len(rest) >= 8 {
-			u = binary.LittleEndian.Uint64(rest) & mask
+		var word uint64
+		if at += width; at >= 8 {
+			word = binary.LittleEndian.Uint64(src[at-8 : at])
 		} else {
-			for j, b := range rest[:width] {
-				u |= uint64(b) << (8 * j)
+			for _, b := range src[:at] {
+				word = word>>8 | uint64(b)<<56
 			}
 		}
-		numbers[i], rest = unzigzag(u), rest[width:]
+		numbers[i] = unzigzag(word >> shift)
 	}
-	return len(src) - len(rest)
+	return at
 }

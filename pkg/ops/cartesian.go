@@ -40,7 +40,7 @@ func Cartesian(at plan.Place, left, right *plan.Node, newStash func(from, to any
 				})
 			}
 			// A record that the user's code can change is decoded afresh for each pair.
-			if !plan.Bind(inner.Value).Immutable() || 2*int64(bytes+count*int(right.Value.Size())) > share.Limit() {
+			if !immutable(inner.Value) || 2*int64(bytes+count*int(right.Value.Size())) > share.Limit() {
 				outer.Run(func() { decodeAll(next) })
 				return
 			}

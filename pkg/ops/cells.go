@@ -43,7 +43,7 @@ type cells[V, U any] struct {
 	add     func(U, V) U
 	detach  func()
 	all     []U
-	held    []V
+	held    *[spill.BatchSize]V
 	touched U // keeps the compiler from dropping the early loads: see spill.Batch
 }
 
@@ -59,7 +59,7 @@ func (c *cells[V, U]) Add(number int32) {
 
 func (c *cells[V, U]) Hold(i int) {
 	if c.held == nil {
-		c.held = make([]V, spill.BatchSize)
+		c.held = new([spill.BatchSize]V)
 	}
 	c.held[i] = *c.in
 }

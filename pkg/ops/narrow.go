@@ -70,7 +70,9 @@ func MapValues(at plan.Place, parent *plan.Node, value reflect.Type, step Step) 
 // KeyBy adds a node whose step makes a key for the same value.
 func KeyBy(at plan.Place, parent *plan.Node, key reflect.Type, step Step) *plan.Node {
 	return narrow(at, parent, Types{key, parent.Value}, func(in plan.Stream) plan.Stream {
-		return plan.Stream{Key: plan.NewSlot(key), Value: in.Value}
+		out := plan.Stream{Key: plan.NewSlot(key), Value: in.Value}
+		out.Fresh = in.Fresh && immutable(out.Key)
+		return out
 	}, step)
 }
 
@@ -83,12 +85,12 @@ func Filter(at plan.Place, parent *plan.Node, step Step) *plan.Node {
 
 // Keys drops the values, at no cost.
 func Keys(at plan.Place, parent *plan.Node) *plan.Node {
-	return narrow(at, parent, Types{Value: parent.Key}, func(in plan.Stream) plan.Stream { return plan.Stream{Value: in.Key} }, nil)
+	return narrow(at, parent, Types{Value: parent.Key}, func(in plan.Stream) plan.Stream { return plan.Stream{Value: in.Key, Fresh: in.Fresh} }, nil)
 }
 
 // Values drops the keys, at no cost.
 func Values(at plan.Place, parent *plan.Node) *plan.Node {
-	return narrow(at, parent, Types{Value: parent.Value}, func(in plan.Stream) plan.Stream { return plan.Stream{Value: in.Value} }, nil)
+	return narrow(at, parent, Types{Value: parent.Value}, func(in plan.Stream) plan.Stream { return plan.Stream{Value: in.Value, Fresh: in.Fresh} }, nil)
 }
 
 var nothing = reflect.TypeFor[struct{}]()

@@ -26,11 +26,14 @@ func (s *stash[T]) Get(i int) { *s.to = s.held[i] }
 // batchSize is how many of a stream's records may wait together: just one,
 // unless they stay as they are after the next has come.
 func batchSize(s plan.Stream) int {
-	for _, slot := range []any{s.Key, s.Value} {
-		// A type that cannot be encoded, as a combine's input may be, counts as mutable.
-		if bound, err := codec.Bind(slot); slot != nil && !s.Fresh && (err != nil || !bound.Immutable()) {
-			return 1
-		}
+	if s.Fresh || immutable(s.Key) && immutable(s.Value) {
+		return spill.BatchSize
 	}
-	return spill.BatchSize
+	return 1
+}
+
+// immutable is false for a type that cannot be encoded, as a combine's input may be.
+func immutable(slot any) bool {
+	bound, err := codec.Bind(slot)
+	return slot == nil || err == nil && bound.Immutable()
 }

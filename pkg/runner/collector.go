@@ -63,10 +63,12 @@ func watchNextCollection() {
 }
 
 func setPace() {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(sample)
 	live, stacks := max(smallestHeap, int64(sample[0].Value.Uint64())), int64(sample[1].Value.Uint64())
-	garbage := min(max(roomyGarbage, live), max(collector.budget*7/8-live, leastGarbage, live/4))
+	// Cached blocks and tables have no pointers, so they make a collection no dearer.
+	work := min(live, 2*int64(sample[2].Value.Uint64()))
+	garbage := min(max(roomyGarbage, work, live/4), max(collector.budget*7/8-live, leastGarbage, live/4))
 	debug.SetGCPercent(int(100 * garbage / live))
 	// This runs some time after a collection. Until it does, a percentage meant
 	// for a small heap may apply to a large one, and only the limit holds.

@@ -98,3 +98,12 @@ func (a *arena) reset() {
 		a.chunks = append(a.chunks, tail)
 	}
 }
+
+// doubled returns s with room for one more. A large slice that append grows, by a
+// quarter at a time, is copied four times as much.
+func doubled[T any](s []T) []T {
+	if len(s) < cap(s) {
+		return s
+	}
+	return append(make([]T, 0, 2*len(s)+16), s...)
+}

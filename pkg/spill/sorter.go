@@ -66,10 +66,7 @@ func (s *Sorter) enter(key []byte, r ref) {
 	} else if len(key) != s.radix.width {
 		s.radix.width = -1
 	}
-	if len(s.entries) == cap(s.entries) {
-		s.entries = append(make([]entry, 0, 2*len(s.entries)+16), s.entries...)
-	}
-	s.entries = append(s.entries, entry{Prefix(key), r})
+	s.entries = append(doubled(s.entries), entry{Prefix(key), r})
 }
 
 func (s *Sorter) spillIfFull() {

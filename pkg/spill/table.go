@@ -37,10 +37,10 @@ func (t *Table) Flush() {
 
 func (t *Table) link(number int32, r row) {
 	if int(number) == len(t.firsts) {
-		t.firsts = append(t.firsts, r)
+		t.firsts = append(doubled(t.firsts), r)
 		return
 	}
-	t.others = append(t.others, r)
+	t.others = append(doubled(t.others), r)
 	first, added := &t.firsts[number], int32(len(t.others))
 	if first.last == 0 {
 		first.next = added
