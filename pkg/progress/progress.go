@@ -169,7 +169,10 @@ func (d *Display) task(e event.Event) {
 	}
 	delete(s.running, e.Task.ID)
 	if e.Task.Won {
-		s.done++
+		// Another action may have come to need more of the stage's partitions.
+		if s.done++; s.done > s.Tasks {
+			s.Tasks = max(s.done, s.Partitions)
+		}
 	} else if e.TaskFailed() {
 		// A stage that fails at once needs no commentary before its error.
 		if s.failed++; s.failed <= maxFailures && !s.shown.IsZero() {

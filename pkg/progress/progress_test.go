@@ -59,6 +59,22 @@ mayfly: done in 23.0s: 2 stages, 2 tasks, 1 failed attempt, 2.0 GB read, 3.0 kB 
 	})
 }
 
+func TestAStageMayComeToRunMoreTasks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		d, s := New(&out), &event.Stage{Name: "Map", Tasks: 1, Partitions: 4}
+		d.Show(event.Event{Kind: event.StageSubmitted, Stage: s})
+		for id := range int64(2) {
+			d.Show(event.Event{Kind: event.TaskEnded, Task: &event.Task{ID: id, Won: true}})
+		}
+		time.Sleep(time.Second)
+		d.Show(event.Event{Kind: event.StageEnded, Stage: s})
+		if !strings.Contains(out.String(), "2/4 tasks") {
+			t.Errorf("got %q", &out)
+		}
+	})
+}
+
 type sized struct{ console }
 
 func (*sized) GetTermSize() (width, height int, err error) { return 100, 40, nil }
