@@ -10,8 +10,9 @@ type Cells interface {
 	Bind(in any)
 	// Add adds the value in the input slot to a cell.
 	Add(number int32)
-	// Hold keeps that value as the ith of a batch, and Apply adds the batch.
-	Hold(i int)
+	// hold returns a function that puts a record in a batch, and Apply adds the
+	// batch. It is typed whole, since one more call for each record would show.
+	hold(to *intake) func()
 	Apply(numbers []int32)
 	// Spread makes room for that many cells, and returns a function that moves
 	// an old cell there. Apply starts any of the others when given ^number.
@@ -57,11 +58,29 @@ func (c *cells[V, U]) Add(number int32) {
 	}
 }
 
-func (c *cells[V, U]) Hold(i int) {
+// Inlined into its wrapper, the closure would get no inlining of its own.
+//
+//go:noinline
+func (c *cells[V, U]) hold(to *intake) func() {
 	if c.held == nil {
 		c.held = new([spill.BatchSize]V)
 	}
-	c.held[i] = *c.in
+	in, held := c.in, c.held
+	return func() {
+		if to.passing {
+			to.pass()
+			return
+		}
+		var waiting int
+		if word, ok := to.key.Word(); ok {
+			waiting = to.batch.AddWord(word)
+		} else if waiting = to.batch.Add(to.key.Bytes()); to.original != nil {
+			to.keepOriginal(waiting - 1)
+		}
+		if held[waiting-1] = *in; waiting == to.size {
+			to.flush()
+		}
+	}
 }
 
 // manyCells is about how many fit in a core's own cache.

@@ -70,6 +70,7 @@ func detacher(s *codec.Slot) func() {
 // combiner passes on what it has; a final one moves it to a sorter, and merges
 // equal keys at the end.
 type combiner struct {
+	intake
 	task    *plan.Task
 	node    *plan.Node
 	partial bool
@@ -79,12 +80,9 @@ type combiner struct {
 	next    func()
 
 	index     numbering
-	batch     spill.Batch
 	cells     Cells
-	originals []byte                  // each key as first seen, where its ordered encoding is not exact
-	waiting   [spill.BatchSize][]byte // the same, for the batch
+	originals []byte // each key as first seen, where its ordered encoding is not exact
 	sorter    *spill.Sorter
-	passing   bool // combining did not pay, so records go straight on
 
 	// Counted since the table was last empty:
 	records, nextReview, lastDetach int64
@@ -100,35 +98,29 @@ type numbering interface {
 	Drain(yield func(number int32, key []byte))
 }
 
+// intake gathers a combiner's input into batches.
+type intake struct {
+	passing     bool // combining did not pay, so records go straight on
+	pass, flush func()
+	size        int
+	key         *codec.Key
+	original    *codec.Slot // the key, if its ordered encoding is not exact
+	batch       spill.Batch
+	waiting     [spill.BatchSize][]byte // the batch's originals
+}
+
+func (in *intake) keepOriginal(i int) { in.waiting[i] = in.original.Append(in.waiting[i][:0]) }
+
 // consume adds the records of in.
 func (c *combiner) consume() {
-	key, copyKey, next := plan.BindKey(c.in.Key), codec.Copier(c.out.Key, c.in.Key), c.next
-	size := batchSize(plan.Stream{Value: c.in.Value, Fresh: c.in.Fresh}) // keys wait as bytes
-	var original *codec.Slot
-	if !key.Exact() {
-		original = plan.Bind(c.in.Key)
+	copyKey, next := codec.Copier(c.out.Key, c.in.Key), c.next
+	c.pass, c.flush = func() { copyKey(); c.cells.Pass(); next() }, c.applyBatch
+	c.size = batchSize(plan.Stream{Value: c.in.Value, Fresh: c.in.Fresh}) // keys wait as bytes
+	if c.key = plan.BindKey(c.in.Key); !c.key.Exact() {
+		c.original = plan.Bind(c.in.Key)
 	}
-	c.in.Run(func() {
-		if c.passing {
-			copyKey()
-			c.cells.Pass()
-			next()
-			return
-		}
-		var waiting int
-		if word, ok := key.Word(); ok {
-			waiting = c.batch.AddWord(word)
-		} else {
-			waiting = c.batch.Add(key.Bytes())
-		}
-		if original != nil {
-			c.waiting[waiting-1] = original.Append(c.waiting[waiting-1][:0])
-		}
-		if c.cells.Hold(waiting - 1); waiting == size {
-			c.applyBatch(original != nil)
-		}
-	})
-	c.applyBatch(original != nil)
+	c.in.Run(c.cells.hold(&c.intake))
+	c.applyBatch()
 }
 
 func (c *combiner) finish() {
@@ -141,13 +133,13 @@ func (c *combiner) finish() {
 	c.mergeSorted()
 }
 
-func (c *combiner) applyBatch(keepOriginals bool) {
+func (c *combiner) applyBatch() {
 	known := int32(c.index.Len())
 	numbers := c.index.InsertAll(&c.batch)
 	if len(numbers) == 0 {
 		return
 	}
-	for i := 0; keepOriginals && i < len(numbers); i++ {
+	for i := 0; c.original != nil && i < len(numbers); i++ {
 		if numbers[i] == known {
 			c.originals = append(c.originals, c.waiting[i]...)
 			known++
@@ -202,7 +194,7 @@ func (c *combiner) goDirect(used int64) {
 	if !ok || x.Len() <= manyCells || x.Places() == 0 || !c.value.Flat() || 2*int64(x.Places())*int64(c.node.Value.Size()) > used {
 		return
 	}
-	if _, integer := plan.BindKey(c.out.Key).Word(); integer {
+	if _, integer := c.key.Word(); integer {
 		c.index = x.Direct(c.cells.Spread(x.Places()))
 	}
 }
