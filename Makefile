@@ -29,7 +29,7 @@ test: $(GOTESTSUM)
 # The detector slows the simulations tenfold, so they are shortened.
 race: $(GOTESTSUM)
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GOTESTSUM) --format-hide-empty-pkg -- \
-		-race -short -count 1 -vet=off -timeout 30m ./pkg/... ./localstack ./examples/... ./driver/ui
+		-race -short -count 1 -vet=off -timeout 30m ./...
 
 lint: $(LINT)
 	go vet ./...

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mayfly/mayfly/internal/awstest"
 	"github.com/mayfly/mayfly/localstack"
 	"github.com/mayfly/mayfly/pkg/cluster"
 	"github.com/mayfly/mayfly/pkg/mayfly"
@@ -49,7 +50,7 @@ func TestMain(m *testing.M) {
 			return err
 		}, mayfly.Master("emulated"))
 	default:
-		m.Run()
+		awstest.Main(m)
 	}
 }
 

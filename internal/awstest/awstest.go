@@ -17,13 +17,32 @@ import (
 	"testing"
 
 	"github.com/sivchari/kumo"
+	"go.uber.org/goleak"
 
 	"github.com/mayfly/mayfly/internal/testtool"
 )
 
 // Kumo returns the URL of kumo in this process, so give things unique names.
 // There is one server, since a second would rewire the services under the first.
-var Kumo = sync.OnceValue(func() string { return kumo.NewServer().URL })
+var Kumo = sync.OnceValue(func() string {
+	server := kumo.NewServer()
+	stopKumo = server.Close
+	return server.URL
+})
+
+var stopKumo = func() {}
+
+// Main runs a package's tests, stops kumo, and fails if a goroutine is left
+// besides those that packages start when they are loaded.
+func Main(m *testing.M) { goleak.VerifyTestMain(withKumo{m}, goleak.IgnoreCurrent()) }
+
+type withKumo struct{ *testing.M }
+
+func (m withKumo) Run() int {
+	code := m.M.Run()
+	stopKumo()
+	return code
+}
 
 // Moto starts moto_server with these additions to its environment, and returns
 // its URL. See testtool.Path for what happens if it is not installed.

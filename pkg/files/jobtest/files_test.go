@@ -21,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) {
 	mayfly.Init()
-	os.Exit(m.Run())
+	awstest.Main(m)
 }
 
 // place is an application with a folder to work in.

@@ -1,0 +1,9 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/mayfly/mayfly/internal/awstest"
+)
+
+func TestMain(m *testing.M) { awstest.Main(m) }
