@@ -17,9 +17,12 @@ type Direct struct {
 	numbers [BatchSize]int32
 }
 
-// Places is the size of the dense range if that has every key, and otherwise zero.
+// maxPlaces leaves half of the numbers for keys out of range.
+const maxPlaces = 1 << 30
+
+// Places is the size of the dense range if a Direct can take over, and otherwise zero.
 func (x *Index) Places() int {
-	if x.hashed > 0 {
+	if x.hashed > 0 || len(x.dense.numbers) > maxPlaces {
 		return 0
 	}
 	return len(x.dense.numbers)
