@@ -1,36 +1,69 @@
+import java.util.{Timer, TimerTask}
+import java.util.concurrent.atomic.AtomicInteger
 import scala.reflect.ClassTag
+import scala.util.Try
 import org.apache.spark.{SparkConf, SparkContext}
 import org.apache.spark.rdd.RDD
+import org.apache.spark.scheduler.{SparkListener, SparkListenerJobStart, SparkListenerTaskEnd}
 
 case class Flat(group: Int, id: Long, weight: Double)
 case class Linked(id: Long, name: Option[String], tags: List[Int])
 
-/** Spark's side of operators.go. Arguments: RUNS ROWS CASE...
-  * Each run prints its case, seconds and checksum. */
+/** Spark's side of operators.go. Arguments: RUNS ROWS CASE=SECONDS...
+  * Each run prints its case, seconds and checksum. One that outlasts its
+  * SECONDS is stopped, and in place of a checksum prints how far it got. */
 object Wide {
   def text(n: Long): String = "customer-" + n
 
+  object Tasks extends SparkListener {
+    val planned, succeeded = new AtomicInteger
+    override def onJobStart(e: SparkListenerJobStart): Unit = planned.addAndGet(e.stageInfos.map(_.numTasks).sum)
+    override def onTaskEnd(e: SparkListenerTaskEnd): Unit = if (e.taskInfo.successful) succeeded.incrementAndGet()
+  }
+
   def main(args: Array[String]): Unit = {
     val sc = new SparkContext(new SparkConf().registerKryoClasses(Array(classOf[Flat], classOf[Linked])))
-    val rows = args(1).toLong
-    for (name <- args.drop(2); _ <- 1 to args(0).toInt) {
-      val Array(operator, shape, keys) = name.split('/')
-      val skewed = keys == "skewed"
+    sc.addSparkListener(Tasks)
+    val (runs, rows, timer) = (args(0).toInt, args(1).toLong, new Timer(true))
+    for (Array(name, limit) <- args.drop(2).map(_.split('=')); round <- 1 to runs) {
+      val group = s"$name $round"
+      sc.setJobGroup(group, name)
+      if (runs == 1) runCase(sc, name, rows / 100) // otherwise the first run is the warm-up
+      settle(sc, limit.toDouble > 0)
+      val stop = new TimerTask { def run(): Unit = sc.cancelJobGroupAndFutureJobs(group) }
+      if (limit.toDouble > 0) timer.schedule(stop, (1000 * limit.toDouble).toLong)
       val began = System.nanoTime
-      val sum = shape match {
-        case "int"    => run[Long](sc, operator, rows, skewed, n => n, n => n)
-        case "string" => run[String](sc, operator, rows, skewed, text, s => java.lang.Long.parseLong(s, 9, s.length, 10))
-        case "struct" =>
-          implicit val order: Ordering[Flat] = (a, b) => if (a.group != b.group) a.group - b.group else java.lang.Long.compare(a.id, b.id)
-          run[Flat](sc, operator, rows, skewed, n => Flat((n % 1000).toInt, n, n / 4.0), _.id)
-        case "pointers" =>
-          implicit val order: Ordering[Linked] = (a, b) => java.lang.Long.compare(a.id, b.id)
-          run[Linked](sc, operator, rows, skewed, n => Linked(n, Some(text(n)), List((n % 7).toInt, (n % 1000).toInt)), _.id)
-      }
-      println(s"$name ${(System.nanoTime - began) / 1e9} $sum")
-      for (rdd <- sc.getPersistentRDDs.values) rdd.unpersist(true)
+      val result = Try(runCase(sc, name, rows))
+      val seconds = (System.nanoTime - began) / 1e9
+      if (result.isFailure && limit.toDouble > 0 && !stop.cancel()) println(s"stopped $name $limit ${Tasks.succeeded} ${Tasks.planned}")
+      else println(s"$name $seconds ${result.get}")
+      stop.cancel()
     }
     sc.stop()
+  }
+
+  /** Clears away the last run, whose stopped tasks would take time from the next. */
+  def settle(sc: SparkContext, mayHaveStopped: Boolean): Unit = {
+    while (mayHaveStopped && sc.statusTracker.getExecutorInfos.exists(_.numRunningTasks > 0)) Thread.sleep(50)
+    for (rdd <- sc.getPersistentRDDs.values) rdd.unpersist(true)
+    if (mayHaveStopped) System.gc() // which deletes the shuffle files
+    Tasks.planned.set(0)
+    Tasks.succeeded.set(0)
+  }
+
+  def runCase(sc: SparkContext, name: String, rows: Long): Long = {
+    val Array(operator, shape, keys) = name.split('/')
+    val skewed = keys == "skewed"
+    shape match {
+      case "int"    => run[Long](sc, operator, rows, skewed, n => n, n => n)
+      case "string" => run[String](sc, operator, rows, skewed, text, s => java.lang.Long.parseLong(s, 9, s.length, 10))
+      case "struct" =>
+        implicit val order: Ordering[Flat] = (a, b) => if (a.group != b.group) a.group - b.group else java.lang.Long.compare(a.id, b.id)
+        run[Flat](sc, operator, rows, skewed, n => Flat((n % 1000).toInt, n, n / 4.0), _.id)
+      case "pointers" =>
+        implicit val order: Ordering[Linked] = (a, b) => java.lang.Long.compare(a.id, b.id)
+        run[Linked](sc, operator, rows, skewed, n => Linked(n, Some(text(n)), List((n % 7).toInt, (n % 1000).toInt)), _.id)
+    }
   }
 
   def keyOf(row: Long, keys: Long, skewed: Boolean): Long = {
