@@ -8,7 +8,7 @@ type cursor struct {
 	prefix       uint64
 	age          int // among equal keys, the oldest run goes first
 	rest         []byte
-	blocks       []Extent
+	blocks       []block
 	file         *File
 }
 
@@ -24,6 +24,15 @@ func (c *cursor) next() bool {
 	c.key, c.payload, c.rest = NextRecord(c.rest)
 	c.prefix = Prefix(c.key)
 	return true
+}
+
+// skipRepeats, at the end of a block, passes those that only repeat its last
+// key, and returns how many records they hold.
+func (c *cursor) skipRepeats() (count int) {
+	for len(c.rest) == 0 && len(c.blocks) > 0 && c.blocks[0].repeats > 0 {
+		count, c.blocks = count+c.blocks[0].repeats, c.blocks[1:]
+	}
+	return count
 }
 
 func (c *cursor) before(d *cursor) bool {

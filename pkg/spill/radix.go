@@ -26,11 +26,45 @@ type radix struct {
 	width   int // the length of every key, or -1 if they differ
 	scratch []entry
 	counts  []uint32 // a stack, with one frame for each level of recursion
+	touched uint32
 }
 
 func (r *radix) sort(entries []entry, depth int) {
+	r.sortPrefixes(entries)
+	if depth += 8; r.width >= 0 && r.width <= depth {
+		return
+	}
+	for start, end, loaded := 0, 0, 0; start < len(entries); start = end {
+		for end++; end < len(entries) && entries[end].prefix == entries[start].prefix; {
+			end++
+		}
+		if end-start == 1 {
+			continue
+		}
+		if end > loaded && len(entries) > BatchSize {
+			loaded = min(len(entries), start+BatchSize)
+			r.touchTied(entries[start:loaded])
+		}
+		r.breakTie(entries[start:end], depth)
+	}
+}
+
+// touchTied loads the records whose keys are about to be read: see Batch.
+func (r *radix) touchTied(entries []entry) {
+	var refs [BatchSize]ref
+	n := 0
+	for i, e := range entries {
+		refs[n] = e.ref
+		if i > 0 && e.prefix == entries[i-1].prefix || i+1 < len(entries) && e.prefix == entries[i+1].prefix {
+			n++
+		}
+	}
+	r.touched += r.records.touch(refs[:n])
+}
+
+func (r *radix) sortPrefixes(entries []entry) {
 	if len(entries) <= insertionSort {
-		r.sortFew(entries, depth)
+		sortFew(entries)
 		return
 	}
 	var differ uint64
@@ -38,7 +72,6 @@ func (r *radix) sort(entries []entry, depth int) {
 		differ |= e.prefix ^ entries[0].prefix
 	}
 	if differ == 0 {
-		r.breakTie(entries, depth)
 		return
 	}
 	top := bits.Len64(differ)
@@ -65,14 +98,14 @@ func (r *radix) sort(entries []entry, depth int) {
 	start = 0
 	for _, end := range ends {
 		if end-start > 1 {
-			r.sort(entries[start:end], depth)
+			r.sortPrefixes(entries[start:end])
 		}
 		start = end
 	}
 	r.counts = r.counts[:frame]
 }
 
-func (r *radix) sortFew(entries []entry, depth int) {
+func sortFew(entries []entry) {
 	for i := 1; i < len(entries); i++ {
 		e, j := entries[i], i
 		for ; j > 0 && entries[j-1].prefix > e.prefix; j-- {
@@ -80,24 +113,10 @@ func (r *radix) sortFew(entries []entry, depth int) {
 		}
 		entries[j] = e
 	}
-	for start := 0; start < len(entries); {
-		end := start + 1
-		for end < len(entries) && entries[end].prefix == entries[start].prefix {
-			end++
-		}
-		if end-start > 1 {
-			r.breakTie(entries[start:end], depth)
-		}
-		start = end
-	}
 }
 
-// breakTie orders entries whose padded keys agree on their first depth+8 bytes.
+// breakTie orders entries whose padded keys agree on their first depth bytes.
 func (r *radix) breakTie(entries []entry, depth int) {
-	depth += 8
-	if r.width >= 0 && r.width <= depth {
-		return
-	}
 	first, _ := r.records.record(entries[0].ref)
 	equal, longest := true, 0
 	for i := range entries {

@@ -35,14 +35,16 @@ func NextRecord(records []byte) (key, payload, rest []byte) {
 // Prefix is the first eight bytes of key, padded with zeros, as a number that
 // orders as they do.
 func Prefix(key []byte) uint64 {
-	if len(key) >= 8 {
+	// Loads that overlap spare a loop, whose length would be mispredicted.
+	switch n := uint(len(key)); {
+	case n >= 8:
 		return binary.BigEndian.Uint64(key)
+	case n >= 4:
+		return uint64(binary.BigEndian.Uint32(key))<<32 | uint64(binary.BigEndian.Uint32(key[n-4:]))<<(64-8*n)
+	case n > 0:
+		return uint64(key[0])<<56 | uint64(key[n/2])<<(56-n/2*8) | uint64(key[n-1])<<(64-8*n)
 	}
-	var p uint64
-	for i, b := range key {
-		p |= uint64(b) << (56 - 8*i)
-	}
-	return p
+	return 0
 }
 
 // ref locates a record in an arena.

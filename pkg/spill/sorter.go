@@ -24,7 +24,14 @@ type level struct {
 // run is sorted records on disk, in blocks that each hold whole records.
 type run struct {
 	file   *File
-	blocks []Extent
+	blocks []block
+}
+
+// block notes how many records it holds if all have the key that the block
+// before ends with, so that the end of a large group is found without reading it.
+type block struct {
+	Extent
+	repeats int
 }
 
 const (
@@ -99,15 +106,23 @@ func (s *Sorter) writeRun(depth int, records func(yield func(key, payload []byte
 		l.file = s.share.NewFile()
 	}
 	r := &run{file: l.file}
-	var block []byte
-	records(func(key, payload []byte) {
-		if len(block) > 0 && len(block)+RecordSize(key, payload) > blockBytes {
-			r.blocks = append(r.blocks, l.file.Append(block))
-			block = block[:0]
+	var data, last, before []byte
+	count := 0
+	flush := func() {
+		if len(r.blocks) == 0 || !bytes.Equal(last, before) {
+			count = 0
 		}
-		block = AppendRecord(block, key, payload)
+		r.blocks = append(r.blocks, block{l.file.Append(data), count})
+		data, before, count = data[:0], last, 0
+	}
+	records(func(key, payload []byte) {
+		if len(data) > 0 && len(data)+RecordSize(key, payload) > blockBytes {
+			flush()
+		}
+		data, last = AppendRecord(data, key, payload), key
+		count++
 	})
-	r.blocks = append(r.blocks, l.file.Append(block))
+	flush()
 	l.runs = append(l.runs, r)
 }
 
@@ -261,7 +276,7 @@ func (g *Groups) nextOnDisk() bool {
 		c := m.heap[0]
 		s, more := stretch{from: *c}, true
 		for ; more && bytes.Equal(c.key, g.Key); more = c.next() {
-			s.count++
+			s.count += 1 + c.skipRepeats()
 		}
 		g.stretch = append(g.stretch, s)
 		m.restore(more)

@@ -2,6 +2,7 @@ package spill
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -79,6 +80,31 @@ func TestSorterIsStableInAnyMemory(t *testing.T) {
 	}
 	if spills == 0 {
 		t.Error("no case spilled")
+	}
+}
+
+func TestGroupsThatSpanManyBlocks(t *testing.T) {
+	for seed := range uint64(8) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		var records []record
+		for i := range 3000 {
+			key := []string{"", "", "", "a", "b", "b", "b", fmt.Sprint("c", i)}[r.IntN(8)]
+			records = append(records, record{key, fmt.Sprint(i, strings.Repeat(".", r.IntN(4000)))})
+		}
+		if !checkSorter(t, records, []int64{256 << 10, 2 << 20}[seed%2]) {
+			t.Errorf("seed %d did not spill", seed)
+		}
+	}
+}
+
+func TestPrefixPadsWithZeros(t *testing.T) {
+	key := []byte("\xFFbcdefghi")
+	for n := range len(key) + 1 {
+		var padded [8]byte
+		copy(padded[:], key[:n])
+		if got, want := Prefix(key[:n]), binary.BigEndian.Uint64(padded[:]); got != want {
+			t.Errorf("%d bytes: got %x, want %x", n, got, want)
+		}
 	}
 }
 
