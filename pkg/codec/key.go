@@ -140,8 +140,11 @@ func (t *trail) encodeCompositeKey(dst []byte, s *step, p unsafe.Pointer, depth 
 		if s.elem.raw() {
 			return appendTerminated(dst, String(bytesAt(h.data, uintptr(h.len)*s.elem.size)))
 		}
+		if h.len > 0 {
+			depth = t.enter(s, h.data, h.len, depth)
+		}
 		for i := range h.len {
-			dst = t.encodeKey(append(dst, 1), s.elem, s.elem.at(h.data, i), false, t.enter(s, h.data, h.len, depth))
+			dst = t.encodeKey(append(dst, 1), s.elem, s.elem.at(h.data, i), false, depth)
 		}
 	case kindPointer:
 		if to := *(*unsafe.Pointer)(p); to != nil {
@@ -209,8 +212,14 @@ func appendFloat(dst []byte, f float64) []byte {
 
 // appendTerminated writes s and a 0. Within s, 0 becomes 1 1 and 1 becomes 1 2.
 func appendTerminated(dst []byte, s string) []byte {
-	from := 0
-	for i := range len(s) {
+	from, i := 0, 0
+	// Eight bytes at a time, until one of them is below 2.
+	for ; i+8 <= len(s); i += 8 {
+		if u := binary.LittleEndian.Uint64(Bytes(s[i:])); (u-0x0202020202020202)&^u&0x8080808080808080 != 0 {
+			break
+		}
+	}
+	for ; i < len(s); i++ {
 		if s[i] <= 1 {
 			dst = append(append(dst, s[from:i]...), 1, s[i]+1)
 			from = i + 1
