@@ -29,9 +29,8 @@ func Cartesian(at plan.Place, left, right *plan.Node, newStash func(from, to any
 			defer share.Release()
 			held, coder := spill.NewSorter(share), plan.NewCoder(inner, false)
 			defer held.Reset()
-			var bytes, count int
+			var bytes int
 			t.Read(n, &s.Parents[1], true, func(records []byte) { bytes += len(records); held.Adopt(records) })
-			held.Scan(func(_, _ []byte) { count++ })
 			decodeAll := func(each func()) {
 				held.Scan(func(_, payload []byte) {
 					t.Check()
@@ -40,7 +39,11 @@ func Cartesian(at plan.Place, left, right *plan.Node, newStash func(from, to any
 				})
 			}
 			// A record that the user's code can change is decoded afresh for each pair.
-			if !immutable(inner.Value) || 2*int64(bytes+count*int(right.Value.Size())) > share.Limit() {
+			count, shared := 0, immutable(inner.Value)
+			if shared {
+				held.Scan(func(_, _ []byte) { count++ })
+			}
+			if !shared || 2*int64(bytes+count*int(right.Value.Size())) > share.Limit() {
 				outer.Run(func() { decodeAll(next) })
 				return
 			}

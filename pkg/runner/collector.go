@@ -68,7 +68,7 @@ func setPace() {
 	live, stacks := max(smallestHeap, int64(sample[0].Value.Uint64())), int64(sample[1].Value.Uint64())
 	// Cached blocks and tables have no pointers, so they make a collection no dearer.
 	work := min(live, 2*int64(sample[2].Value.Uint64()))
-	garbage := min(max(roomyGarbage, work, live/4), max(collector.budget*7/8-live, leastGarbage, live/4))
+	garbage := max(live/4, min(max(roomyGarbage, work), max(collector.budget*7/8-live, leastGarbage)))
 	debug.SetGCPercent(int(100 * garbage / live))
 	// This runs some time after a collection. Until it does, a percentage meant
 	// for a small heap may apply to a large one, and only the limit holds.
