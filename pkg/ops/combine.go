@@ -83,10 +83,13 @@ type combiner struct {
 	cells     Cells
 	originals []byte // each key as first seen, where its ordered encoding is not exact
 	sorter    *spill.Sorter
+	sifting   bool    // only frequent keys paid, so the table stays small: see givesUp
+	hotShare  float64 // of the records, as last measured: a Direct does not show it
 
 	// Counted since the table was last empty:
 	records, nextReview, lastDetach int64
 	reviewed                        struct{ records, keys int64 }
+	hot                             int64 // since the last review: repeats of the first hotKeys keys
 }
 
 // numbering is a *spill.Index, or the *spill.Direct that took over from it.
@@ -100,13 +103,15 @@ type numbering interface {
 
 // intake gathers a combiner's input into batches.
 type intake struct {
-	passing     bool // combining did not pay, so records go straight on
-	pass, flush func()
-	size        int
-	key         *codec.Key
-	original    *codec.Slot // the key, if its ordered encoding is not exact
-	batch       spill.Batch
-	waiting     [spill.BatchSize][]byte // the batch's originals
+	passing  bool         // combining did not pay, so records go straight on,
+	kept     *spill.Index // unless their keys are in this
+	pass     func() bool
+	flush    func()
+	size     int
+	key      *codec.Key
+	original *codec.Slot // the key, if its ordered encoding is not exact
+	batch    spill.Batch
+	waiting  [spill.BatchSize][]byte // the batch's originals
 }
 
 func (in *intake) keepOriginal(i int) { in.waiting[i] = in.original.Append(in.waiting[i][:0]) }
@@ -114,7 +119,16 @@ func (in *intake) keepOriginal(i int) { in.waiting[i] = in.original.Append(in.wa
 // consume adds the records of in.
 func (c *combiner) consume() {
 	copyKey, next := codec.Copier(c.out.Key, c.in.Key), c.next
-	c.pass, c.flush = func() { copyKey(); c.cells.Pass(); next() }, c.applyBatch
+	c.flush = c.applyBatch
+	c.pass = func() bool {
+		if c.kept != nil && c.kept.Has(c.key.Bytes()) {
+			return false
+		}
+		copyKey()
+		c.cells.Pass()
+		next()
+		return true
+	}
 	c.size = batchSize(plan.Stream{Value: c.in.Value, Fresh: c.in.Fresh}) // keys wait as bytes
 	if c.key = plan.BindKey(c.in.Key); !c.key.Exact() {
 		c.original = plan.Bind(c.in.Key)
@@ -139,6 +153,11 @@ func (c *combiner) applyBatch() {
 	if len(numbers) == 0 {
 		return
 	}
+	if first := uint32(min(known, hotKeys)); c.partial {
+		for _, number := range numbers {
+			c.hot += (int64(uint32(number)) - int64(first)) >> 63 & 1 // a branch would be mispredicted
+		}
+	}
 	for i := 0; c.original != nil && i < len(numbers); i++ {
 		if numbers[i] == known {
 			c.originals = append(c.originals, c.waiting[i]...)
@@ -149,72 +168,6 @@ func (c *combiner) applyBatch() {
 	if c.records += int64(len(numbers)); c.records >= c.nextReview {
 		c.review(numbers[0])
 	}
-}
-
-// review acts on the table's size, and plans the next review for well before it can be full.
-func (c *combiner) review(latest int32) {
-	keys, limit := int64(c.index.Len()), c.share.Limit()
-	if !c.partial {
-		limit -= limit / 4 // the sorter's part
-	}
-	used := c.index.Bytes() + int64(cap(c.originals)) + 2*int64(c.index.Numbers())*int64(c.node.Value.Size()) + c.footprint(latest)
-	full := used > limit-limit/8
-
-	// Across a network each record costs far more, so combining gets longer to pay.
-	patience := int64(128 << 10)
-	if c.task.Resources.Remote {
-		patience = 1 << 20
-	}
-	mostlyNew := 4*(keys-c.reviewed.keys) > 3*(c.records-c.reviewed.records)
-	c.passing = c.partial && mostlyNew && (full || keys >= patience)
-	if full || c.passing {
-		c.overflow()
-		return
-	}
-
-	c.goDirect(used)
-
-	// The user's function may have put views of its input into the cells.
-	if !c.value.Flat() && c.records-c.lastDetach > max(64<<10, used/8) {
-		for number := range int32(keys) {
-			c.cells.Load(number)
-			c.value.Detach()
-			c.cells.Store(number)
-		}
-		c.lastDetach = c.records
-	}
-	c.reviewed.records, c.reviewed.keys = c.records, keys
-	c.nextReview = c.records + 1 + min(max(4096, c.records/16), c.records, (limit-used)/(1+2*used/c.records))
-}
-
-// goDirect keeps the cells of close integer keys by place, once they outgrow the
-// processor's cache, if that takes no more than the memory used now.
-func (c *combiner) goDirect(used int64) {
-	x, ok := c.index.(*spill.Index)
-	if !ok || x.Len() <= manyCells || x.Places() == 0 || !c.value.Flat() || 2*int64(x.Places())*int64(c.node.Value.Size()) > used {
-		return
-	}
-	if _, integer := c.key.Word(); integer {
-		c.index = x.Direct(c.cells.Spread(x.Places()))
-	}
-}
-
-// footprint estimates what the cells refer to, from a sample. The latest cell
-// stands for those of frequent keys, which may be far larger than the rest.
-func (c *combiner) footprint(latest int32) int64 {
-	if c.value.Flat() {
-		return 0
-	}
-	measure := func(number int32) int64 {
-		c.cells.Load(number)
-		return int64(c.value.Footprint())
-	}
-	keys := int64(c.index.Len())
-	samples, sum := min(keys, 32), int64(0)
-	for i := range samples {
-		sum += measure(int32((2*i + 1) * keys / (2 * samples)))
-	}
-	return max(sum*keys/samples, measure(latest))
 }
 
 func (c *combiner) overflow() {
@@ -248,7 +201,7 @@ func (c *combiner) drain(next func()) {
 	c.cells.Reset()
 	c.index = &spill.Index{}
 	c.originals, c.records, c.nextReview, c.lastDetach = nil, 0, 0, 0
-	c.reviewed.records, c.reviewed.keys = 0, 0
+	c.reviewed.records, c.reviewed.keys, c.hot = 0, 0, 0
 }
 
 // mergeSorted decodes into the input's slots, which it has finished with.

@@ -159,6 +159,15 @@ func (x *Index) takeCells() []cell {
 	return cells[:n]
 }
 
+// Has reports whether a key has a number.
+func (x *Index) Has(key []byte) bool {
+	c := cellOf(key)
+	if at := x.dense.place(c); at != nil {
+		return *at != 0
+	}
+	return x.hashed > 0 && x.search(c, key, x.home(c)).number != 0
+}
+
 // Len is the number of distinct keys.
 func (x *Index) Len() int { return x.count }
 

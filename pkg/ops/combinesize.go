@@ -1,0 +1,90 @@
+package ops
+
+import "github.com/mayfly/mayfly/pkg/spill"
+
+// review acts on the table's size, and plans the next review for well before it can be full.
+func (c *combiner) review(latest int32) {
+	keys, limit := int64(c.index.Len()), c.share.Limit()
+	if !c.partial {
+		limit -= limit / 4 // the sorter's part
+	}
+	used := c.index.Bytes() + int64(cap(c.originals)) + 2*int64(c.index.Numbers())*int64(c.node.Value.Size()) + c.footprint(latest)
+	full := used > limit-limit/8
+
+	x, byArrival := c.index.(*spill.Index)
+	if byArrival {
+		c.hotShare = float64(c.hot) / float64(c.records-c.reviewed.records)
+	}
+	if givesUp := c.partial && c.givesUp(keys, full); givesUp || full {
+		c.passing, c.kept = givesUp && !c.sifting, nil
+		c.overflow()
+		return
+	}
+	if byArrival && c.sifting && keys >= 2*hotKeys {
+		c.passing, c.kept = true, x
+	} else {
+		c.goDirect(used)
+	}
+
+	// The user's function may have put views of its input into the cells.
+	if !c.value.Flat() && c.records-c.lastDetach > max(64<<10, used/8) {
+		for number := range int32(keys) {
+			c.cells.Load(number)
+			c.value.Detach()
+			c.cells.Store(number)
+		}
+		c.lastDetach = c.records
+	}
+	c.reviewed.records, c.reviewed.keys, c.hot = c.records, keys, 0
+	c.nextReview = c.records + 1 + min(max(4096, c.records/16), c.records, (limit-used)/(1+2*used/c.records))
+}
+
+// hotKeys is how many keys stand for the frequent ones, which nearly always come early.
+const hotKeys = 1 << 10
+
+// givesUp reports whether a large table has stopped paying before a shuffle, and
+// chooses what follows. Frequent keys must still be combined, or all of their
+// records would go to one task, but a small table does for them.
+func (c *combiner) givesUp(keys int64, full bool) bool {
+	// Across a network each record costs far more, so combining gets longer to pay.
+	patience := int64(128 << 10)
+	if c.task.Resources.Remote {
+		patience = 1 << 20
+	}
+	newShare := float64(keys-c.reviewed.keys) / float64(c.records-c.reviewed.records)
+	if !full && keys < patience || newShare <= max(0.5, 0.75*(1-c.hotShare)) {
+		return false
+	}
+	c.sifting = c.hotShare > 1.0/256
+	return true
+}
+
+// goDirect keeps the cells of close integer keys by place, once they outgrow the
+// processor's cache, if that takes no more than the memory used now.
+func (c *combiner) goDirect(used int64) {
+	x, ok := c.index.(*spill.Index)
+	if !ok || x.Len() <= manyCells || x.Places() == 0 || !c.value.Flat() || 2*int64(x.Places())*int64(c.node.Value.Size()) > used {
+		return
+	}
+	if _, integer := c.key.Word(); integer {
+		c.index = x.Direct(c.cells.Spread(x.Places()))
+	}
+}
+
+// footprint estimates what the cells refer to, from a sample. The latest cell
+// stands for those of frequent keys, which may be far larger than the rest.
+func (c *combiner) footprint(latest int32) int64 {
+	if c.value.Flat() {
+		return 0
+	}
+	measure := func(number int32) int64 {
+		c.cells.Load(number)
+		return int64(c.value.Footprint())
+	}
+	keys := int64(c.index.Len())
+	samples, sum := min(keys, 32), int64(0)
+	for i := range samples {
+		sum += measure(int32((2*i + 1) * keys / (2 * samples)))
+	}
+	return max(sum*keys/samples, measure(latest))
+}
