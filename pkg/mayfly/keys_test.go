@@ -180,31 +180,37 @@ func TestCloseIntegerKeysCombineInOrder(t *testing.T) {
 	}
 }
 
-func TestAFrequentKeyIsCombinedAmongRareOnes(t *testing.T) {
+func TestFrequentKeysAreCombinedAmongRareOnes(t *testing.T) {
 	type run struct{ First, Last, Count, Merges int64 }
 	start := func(n int64) run { return run{n, n, 1, 0} }
 	merge := func(a, b run) run { return run{a.First, b.Last, a.Count + b.Count, a.Merges + b.Merges + 1} }
 	add := func(a run, n int64) run { return run{a.First, n, a.Count + 1, a.Merges} }
-	const rows = 400_000
+	// One row in so many has the key -1 before the change, and -2 after it.
+	const rows, change = 900_000, 300_000
 	app := mayflytest.App(t)
-	for _, every := range []int64{3, 5, 100} {
-		for _, spread := range []int64{1, 1 << 20} {
-			got := compute(t, app, func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[int64, run]] {
-				keyed := p.Range(0, rows, 1).MapToPair(func(n int64) (int64, int64) { return n * spread * min(1, n%every), n })
-				return keyed.CombineByKey(start, add, merge).Collect()
-			})
-			frequent := (rows-1)/every + 1
-			if int64(len(got)) != rows-frequent+1 {
-				t.Fatalf("one row in %d: got %d keys", every, len(got))
+	for _, c := range []struct{ every, spread int64 }{{3, 1}, {5, 1}, {5, 1 << 20}, {100, 1 << 20}} {
+		got := compute(t, app, func(p *mayfly.Plan) mayfly.Value[[]mayfly.Pair[int64, run]] {
+			return p.Range(0, rows, 1).MapToPair(func(n int64) (int64, int64) {
+				if n%c.every == 0 {
+					return -1 - min(1, n/change), n
+				}
+				return n * c.spread, n
+			}).CombineByKey(start, add, merge).Collect()
+		})
+		if int64(len(got)) != rows-rows/c.every+2 {
+			t.Fatalf("%+v: got %d keys", c, len(got))
+		}
+		for _, p := range got {
+			want := start(p.Key / c.spread)
+			switch p.Key {
+			case -1:
+				want = run{0, change - c.every, change / c.every, min(p.Value.Merges, 10)}
+			case -2:
+				count := (rows - change) / c.every
+				want = run{change, rows - c.every, count, min(p.Value.Merges, count/4)}
 			}
-			for _, p := range got {
-				want := start(p.Key / spread)
-				if p.Key == 0 {
-					want = run{0, (frequent - 1) * every, frequent, min(1, p.Value.Merges)}
-				}
-				if p.Value != want {
-					t.Fatalf("one row in %d: key %d has %+v, want %+v", every, p.Key, p.Value, want)
-				}
+			if p.Value != want {
+				t.Fatalf("%+v: key %d has %+v, want %+v", c, p.Key, p.Value, want)
 			}
 		}
 	}

@@ -67,7 +67,7 @@ func (c *cells[V, U]) hold(to *intake) func() {
 	}
 	in, held := c.in, c.held
 	return func() {
-		if to.passing && to.pass() {
+		if to.passes > 0 && to.pass() {
 			return
 		}
 		var waiting int

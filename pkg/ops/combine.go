@@ -83,7 +83,7 @@ type combiner struct {
 	cells     Cells
 	originals []byte // each key as first seen, where its ordered encoding is not exact
 	sorter    *spill.Sorter
-	sifting   bool    // only frequent keys paid, so the table stays small: see givesUp
+	small     bool    // a large table did not pay: see hotKeys
 	hotShare  float64 // of the records, as last measured: a Direct does not show it
 
 	// Counted since the table was last empty:
@@ -103,7 +103,7 @@ type numbering interface {
 
 // intake gathers a combiner's input into batches.
 type intake struct {
-	passing  bool         // combining did not pay, so records go straight on,
+	passes   int          // how many more records go straight on,
 	kept     *spill.Index // unless their keys are in this
 	pass     func() bool
 	flush    func()
@@ -127,6 +127,10 @@ func (c *combiner) consume() {
 		copyKey()
 		c.cells.Pass()
 		next()
+		if c.passes--; c.passes == 0 && c.kept != nil {
+			c.applyBatch()
+			c.restart()
+		}
 		return true
 	}
 	c.size = batchSize(plan.Stream{Value: c.in.Value, Fresh: c.in.Fresh}) // keys wait as bytes

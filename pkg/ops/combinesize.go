@@ -15,14 +15,19 @@ func (c *combiner) review(latest int32) {
 	if byArrival {
 		c.hotShare = float64(c.hot) / float64(c.records-c.reviewed.records)
 	}
-	if givesUp := c.partial && c.givesUp(keys, full); givesUp || full {
-		c.passing, c.kept = givesUp && !c.sifting, nil
-		c.overflow()
+	givesUp, learnt := c.partial && c.givesUp(keys, full), c.small && keys >= 2*hotKeys
+	switch frequent := c.hotShare > 1.0/256; {
+	case learnt && frequent && !full:
+		if c.kept == nil {
+			c.kept, c.passes = x, passesBeside
+		}
+	case givesUp || learnt || full:
+		c.small = c.small || givesUp
+		if c.restart(); (givesUp || learnt) && !frequent {
+			c.passes = passesAlone
+		}
 		return
-	}
-	if byArrival && c.sifting && keys >= 2*hotKeys {
-		c.passing, c.kept = true, x
-	} else {
+	default:
 		c.goDirect(used)
 	}
 
@@ -39,12 +44,17 @@ func (c *combiner) review(latest int32) {
 	c.nextReview = c.records + 1 + min(max(4096, c.records/16), c.records, (limit-used)/(1+2*used/c.records))
 }
 
-// hotKeys is how many keys stand for the frequent ones, which nearly always come early.
-const hotKeys = 1 << 10
+// When a large table stops paying, frequent keys must still be combined, or all
+// of their records would go to one task. So a small table learns them, the other
+// records pass for a while, and it learns again, since they may have changed.
+const (
+	// hotKeys is how many keys stand for the frequent ones, which nearly always come early.
+	hotKeys = 1 << 10
+	// Fewer records pass beside a table, whose cells may hold views of the input.
+	passesBeside, passesAlone = 64 << 10, 256 << 10
+)
 
-// givesUp reports whether a large table has stopped paying before a shuffle, and
-// chooses what follows. Frequent keys must still be combined, or all of their
-// records would go to one task, but a small table does for them.
+// givesUp reports whether the table has stopped paying, but for frequent keys.
 func (c *combiner) givesUp(keys int64, full bool) bool {
 	// Across a network each record costs far more, so combining gets longer to pay.
 	patience := int64(128 << 10)
@@ -52,11 +62,13 @@ func (c *combiner) givesUp(keys int64, full bool) bool {
 		patience = 1 << 20
 	}
 	newShare := float64(keys-c.reviewed.keys) / float64(c.records-c.reviewed.records)
-	if !full && keys < patience || newShare <= max(0.5, 0.75*(1-c.hotShare)) {
-		return false
-	}
-	c.sifting = c.hotShare > 1.0/256
-	return true
+	return (full || keys >= patience) && newShare > max(0.5, 0.75*(1-c.hotShare))
+}
+
+// restart empties the table, and has records go to it again. The batch must be empty.
+func (c *combiner) restart() {
+	c.kept, c.passes = nil, 0
+	c.overflow()
 }
 
 // goDirect keeps the cells of close integer keys by place, once they outgrow the
