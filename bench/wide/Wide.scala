@@ -28,8 +28,10 @@ object Wide {
     for (Array(name, limit) <- args.drop(2).map(_.split('=')); round <- 1 to runs) {
       val group = s"$name $round"
       sc.setJobGroup(group, name)
-      if (runs == 1) runCase(sc, name, rows / 100) // otherwise the first run is the warm-up
       settle(sc, limit.toDouble > 0)
+      // Otherwise the first run is the warm-up.
+      if (runs == 1 || limit.toDouble > 0) println(s"$name/warm-up 1 ${runCase(sc, name, rows / 100)}")
+      settle(sc, false)
       val stop = new TimerTask { def run(): Unit = sc.cancelJobGroupAndFutureJobs(group) }
       if (limit.toDouble > 0) timer.schedule(stop, (1000 * limit.toDouble).toLong)
       val began = System.nanoTime
@@ -46,7 +48,7 @@ object Wide {
   def settle(sc: SparkContext, mayHaveStopped: Boolean): Unit = {
     while (mayHaveStopped && sc.statusTracker.getExecutorInfos.exists(_.numRunningTasks > 0)) Thread.sleep(50)
     for (rdd <- sc.getPersistentRDDs.values) rdd.unpersist(true)
-    if (mayHaveStopped) System.gc() // which deletes the shuffle files
+    if (mayHaveStopped) System.gc() // which has its shuffle files deleted, during the warm-up
     Tasks.planned.set(0)
     Tasks.succeeded.set(0)
   }

@@ -32,21 +32,18 @@ func cases(wanted *regexp.Regexp) (names []string) {
 	return names
 }
 
-func compare(ctx context.Context, rows string) error {
+func compare(ctx context.Context, rows int64) error {
 	wanted, err := regexp.Compile(*pattern)
 	if err != nil {
 		return err
 	}
 	names, ours, peaks := cases(wanted), map[string]peers.Timing{}, map[string]int64{}
-	args := []string{strconv.Itoa(*runs), rows}
+	args := []string{strconv.Itoa(*runs), fmt.Sprint(rows)}
 	for _, name := range names {
-		r, err := peers.Measure(exec.CommandContext(ctx, os.Args[0], "-case", name, "-rows", rows, "-runs", strconv.Itoa(*runs)))
-		best, err := peers.Best(r, err)
-		if err != nil {
+		if ours[name], peaks[name], err = timeMayfly(ctx, name, rows); err != nil {
 			return err
 		}
-		ours[name], peaks[name] = best[name], r.Peak
-		args = append(args, fmt.Sprintf("%s=%.3f", name, *patience*best[name].Seconds))
+		args = append(args, fmt.Sprintf("%s=%.3f", name, *patience*ours[name].Seconds))
 	}
 	spark, stopped, err := timeSpark(ctx, args)
 	if err != nil {
@@ -55,22 +52,33 @@ func compare(ctx context.Context, rows string) error {
 	fmt.Println("\n| Case | Rows | Checksum | Mayfly, s | Peak MB | Spark, s | Times Spark |\n|---|--:|--:|--:|--:|--:|--:|")
 	for _, name := range names {
 		t := ours[name]
-		fmt.Printf("| %s | %s | %d | %.3f | %d | ", name, rows, t.Checksum, t.Seconds, peaks[name]/1e6)
+		fmt.Printf("| %s | %d | %d | %.3f | %d | ", name, rows, t.Checksum, t.Seconds, peaks[name]/1e6)
 		theirs, finished := spark[name]
-		if finished {
+		switch {
+		case !*withSpark:
+			fmt.Println("| |")
+			continue
+		case finished:
 			fmt.Printf("%.3f | %.2f |\n", theirs.Seconds, theirs.Seconds/t.Seconds)
-		} else {
-			// The shape does not change the answer, so the case on integers stands in for Spark.
+		default:
 			fmt.Printf("%s | |\n", stopped[name])
-			parts := strings.Split(name, "/")
-			theirs, finished = ours[parts[0]+"/int/"+parts[2]]
-			finished = finished && parts[0] != "top" // which depends on the order of the shape
+			// Spark has an answer only for the hundredth of the rows on which it warmed up.
+			theirs = spark[name+"/warm-up"]
+			if t, _, err = timeMayfly(ctx, name, rows/100); err != nil {
+				return err
+			}
 		}
-		if finished && math.Abs(float64(t.Checksum-theirs.Checksum)) > tolerance(name)*float64(theirs.Checksum) {
-			return fmt.Errorf("%s: the checksum is %d, and should be %d", name, t.Checksum, theirs.Checksum)
+		if math.Abs(float64(t.Checksum-theirs.Checksum)) > tolerance(name)*float64(theirs.Checksum) {
+			return fmt.Errorf("%s: Mayfly's checksum is %d, and Spark's %d", name, t.Checksum, theirs.Checksum)
 		}
 	}
 	return nil
+}
+
+func timeMayfly(ctx context.Context, name string, rows int64) (t peers.Timing, peak int64, err error) {
+	r, err := peers.Measure(exec.CommandContext(ctx, os.Args[0], "-case", name, "-rows", fmt.Sprint(rows), "-runs", strconv.Itoa(*runs)))
+	best, err := peers.Best(r, err)
+	return best[name], r.Peak, err
 }
 
 // timeSpark gives the cases that finished, and says how far the others got.

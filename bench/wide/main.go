@@ -36,7 +36,7 @@ func main() {
 		if err == nil && *child != "" {
 			err = runCase(context.Background(), *child, rows)
 		} else if err == nil {
-			err = compare(context.Background(), size)
+			err = compare(context.Background(), rows)
 		}
 		if err != nil {
 			log.Fatal(err)
