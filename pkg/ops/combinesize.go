@@ -27,8 +27,8 @@ func (c *combiner) review(latest int32) {
 			c.passes = passesAlone
 		}
 		return
-	default:
-		c.goDirect(used)
+	case byArrival:
+		c.goDirect(x, used)
 	}
 
 	// The user's function may have put views of its input into the cells.
@@ -73,9 +73,8 @@ func (c *combiner) restart() {
 
 // goDirect keeps the cells of close integer keys by place, once they outgrow the
 // processor's cache, if that takes no more than the memory used now.
-func (c *combiner) goDirect(used int64) {
-	x, ok := c.index.(*spill.Index)
-	if !ok || x.Len() <= manyCells || x.Places() == 0 || !c.value.Flat() || 2*int64(x.Places())*int64(c.node.Value.Size()) > used {
+func (c *combiner) goDirect(x *spill.Index, used int64) {
+	if x.Len() <= manyCells || x.Places() == 0 || !c.value.Flat() || 2*int64(x.Places())*int64(c.node.Value.Size()) > used {
 		return
 	}
 	if _, integer := c.key.Word(); integer {
